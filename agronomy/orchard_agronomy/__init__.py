@@ -1,0 +1,1 @@
+"""Formulas for leaf wetness, infection and severity scales."""

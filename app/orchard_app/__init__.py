@@ -1,0 +1,1 @@
+"""Commands, records, the web page, reports and their schedule."""

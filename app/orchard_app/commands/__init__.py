@@ -1,0 +1,1 @@
+"""One module for each `orchard` command; it names its click command `command`."""

@@ -1,0 +1,1 @@
+"""From MQTT or a logger file to raw and cleaned series in a store."""

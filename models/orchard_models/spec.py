@@ -1,0 +1,39 @@
+"""What a model file says about itself: class names, input layout and thresholds."""
+
+import msgspec
+
+from orchard_core.quantities import QUANTITIES
+
+FORMAT_VERSION = 1
+METADATA_KEY = "orchardwatch"
+
+ORGANS = ("leaf", "fruit", "other_plant", "none")
+BACKGROUND, SOUND, LESION = range(3)  # The values of a mask.
+SEVERAL_DISEASES = "complex"  # A label for leaves with many diseases; it has no area of its own.
+
+WINDOW_DAYS = 21
+WINDOW_HOURS = WINDOW_DAYS * 24
+WINDOW_QUANTITIES = tuple(QUANTITIES)
+
+
+class Thresholds(msgspec.Struct, frozen=True):
+    present: float = 0.5  # A further disease is listed from this probability.
+    diseased: float = 0.3  # Below this, the likeliest disease is only a candidate.
+    healthy: float = 0.6  # "Healthy" needs this probability...
+    healthy_lesion_pct: float = 2.0  # ...and no more lesion area than this in the mask.
+    other_plant: float = 0.5
+    no_plant: float = 0.5
+    lesion: float = 0.5  # A pixel of tissue is lesion from this probability.
+
+
+class ModelSpec(msgspec.Struct, frozen=True):
+    arch: str
+    diseases: tuple[str, ...]
+    disease_organs: dict[str, tuple[str, ...]]
+    image_px: int = 256
+    window_hours: int = WINDOW_HOURS
+    window_quantities: tuple[str, ...] = WINDOW_QUANTITIES
+    trained_quantities: tuple[str, ...] = ()  # The others can't sway the answer.
+    thresholds: Thresholds = Thresholds()
+    options: dict[str, float | int | bool | str] = {}  # Settings of the architecture.
+    format_version: int = FORMAT_VERSION

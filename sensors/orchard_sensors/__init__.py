@@ -1,0 +1,1 @@
+"""Drivers for the sensors of a node, and simulated buses for them."""
