@@ -1,12 +1,27 @@
 """Version 1 of the MQTT messages between a node and the bridge."""
 
+import re
 from typing import Literal
 
 import msgspec
 
+from orchard_core.errors import UsageError
+
 TOPIC_ROOT = "orchard/v1"
 
+DEFAULT_SITE = "orchard"
+
 TopicKind = Literal["readings", "receipt", "health"]
+
+
+def checked_name(name: str) -> str:
+    """A site or node name that is safe in a topic, a broker's access list and a file name."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise UsageError(
+            f"{name!r} can't name a site or node. Use up to 64 letters, digits, '_', '-' or '.', "
+            "starting with a letter or digit."
+        )
+    return name
 
 
 def topic(site: str, node: str, kind: TopicKind) -> str:
