@@ -1,0 +1,67 @@
+"""Leaf wetness, measured or estimated, and the wet periods that infections need."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from orchard_agronomy.weather import Bools, Floats, HourlyWeather, Ints, runs
+
+WET_HUMIDITY_PCT = 90.0  # Sentelhas et al. (2008), Agric. For. Meteorol. 148:392.
+WET_SENSOR_PCT = 50.0  # Wet for half the hour.
+WETTING_RAIN_MM = 0.2
+
+WetnessSource = Literal["measured", "estimated"]
+RequiredHours = Callable[[Floats], Floats]  # Mean °C -> wet hours that infect, inf where none do.
+
+
+@dataclass(frozen=True)
+class LeafWetness:
+    """What is known of each hour."""
+
+    wet: Bools
+    known: Bools
+    measured: Bools
+    may_start: Bools  # Rain fell, or no gauge can say that it did not.
+
+    def source(self, hours: Ints | slice) -> WetnessSource:
+        return "measured" if self.measured[hours].all() else "estimated"
+
+
+def leaf_wetness(weather: HourlyWeather) -> LeafWetness:
+    """An hour is wet with rain, and else by the wetness sensor or, without one, by humidity."""
+    measured = ~np.isnan(weather.leaf_wet_pct)
+    # Rounded, because sums and means of readings land a hair under these thresholds.
+    raining = weather.rain_mm.round(3) >= WETTING_RAIN_MM
+    wet = raining | np.where(
+        measured,
+        weather.leaf_wet_pct.round(3) >= WET_SENSOR_PCT,
+        weather.humidity_pct.round(3) >= WET_HUMIDITY_PCT,
+    )
+    return LeafWetness(
+        wet=wet,
+        known=measured | raining | ~np.isnan(weather.humidity_pct),
+        measured=measured,
+        may_start=raining | np.isnan(weather.rain_mm),
+    )
+
+
+def wet_periods(wetness: LeafWetness, *, ended_by_dry_hours: int) -> list[Ints]:
+    """The wet hours of each period. Rain releases the spores, so a period starts with rain."""
+    periods = []
+    for hours in runs(wetness.wet, ended_by_hours=ended_by_dry_hours):
+        starts = wetness.may_start[hours]
+        if starts.any():
+            periods.append(hours[starts.argmax() :])
+    return periods
+
+
+def infection_progress(temps_c: Floats, required_hours: RequiredHours) -> Floats:
+    """After each wet hour of a period, the hours so far over those needed at the mean so far.
+
+    Infection happens where this first reaches 1, so later weather never takes a warning back.
+    """
+    counted = np.cumsum(~np.isnan(temps_c))
+    mean_c = np.nancumsum(temps_c) / np.where(counted, counted, np.nan)
+    return np.arange(1, len(temps_c) + 1) / required_hours(mean_c)
