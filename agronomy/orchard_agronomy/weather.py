@@ -18,6 +18,7 @@ class HourlyWeather:
     humidity_pct: Floats
     rain_mm: Floats
     leaf_wet_pct: Floats
+    low_temp_c: Floats  # The hour's lowest reading.
 
     @classmethod
     def of(
@@ -26,12 +27,14 @@ class HourlyWeather:
         humidity_pct: ArrayLike | None = None,
         rain_mm: ArrayLike | None = None,
         leaf_wet_pct: ArrayLike | None = None,
+        low_temp_c: ArrayLike | None = None,
     ) -> "HourlyWeather":
         """Fill in the sensors that a station lacks as unknown."""
+        low_temp_c = air_temp_c if low_temp_c is None else low_temp_c
         return cls(
             *(
                 np.full(np.shape(air_temp_c), np.nan if values is None else values, np.float64)
-                for values in (air_temp_c, humidity_pct, rain_mm, leaf_wet_pct)
+                for values in (air_temp_c, humidity_pct, rain_mm, leaf_wet_pct, low_temp_c)
             )
         )
 
@@ -40,8 +43,8 @@ class HourlyWeather:
 
 
 def runs(marked: Bools, *, ended_by_hours: int = 1) -> list[Ints]:
-    """The indices of the marked hours, split wherever `ended_by_hours` unmarked ones lie between."""
+    """The marked hours' indices, split wherever `ended_by_hours` unmarked ones lie between."""
     hours = np.flatnonzero(marked)
-    return (
-        np.split(hours, np.flatnonzero(np.diff(hours) > ended_by_hours) + 1) if len(hours) else []
-    )
+    if not len(hours):
+        return []
+    return np.split(hours, np.flatnonzero(np.diff(hours) > ended_by_hours) + 1)

@@ -11,6 +11,7 @@ from orchard_agronomy.weather import Bools, Floats, HourlyWeather, Ints, runs
 WET_HUMIDITY_PCT = 90.0  # Sentelhas et al. (2008), Agric. For. Meteorol. 148:392.
 WET_SENSOR_PCT = 50.0  # Wet for half the hour.
 WETTING_RAIN_MM = 0.2
+DRY_HOURS = 8  # End a wet period, as West Virginia University and Norway's VIPS have it.
 
 WetnessSource = Literal["measured", "estimated"]
 RequiredHours = Callable[[Floats], Floats]  # Mean °C -> wet hours that infect, inf where none do.
@@ -25,8 +26,8 @@ class LeafWetness:
     measured: Bools
     may_start: Bools  # Rain fell, or no gauge can say that it did not.
 
-    def source(self, hours: Ints | slice) -> WetnessSource:
-        return "measured" if self.measured[hours].all() else "estimated"
+    def source(self, hours: Ints) -> WetnessSource:
+        return "measured" if len(hours) and self.measured[hours].all() else "estimated"
 
 
 def leaf_wetness(weather: HourlyWeather) -> LeafWetness:
