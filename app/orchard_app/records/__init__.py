@@ -1,4 +1,4 @@
-"""The orchard's scouting samples and diagnoses, in DIR/records.sqlite3 and DIR/photos."""
+"""The orchard's scouting samples and diagnoses, in DIR/records.sqlite3 and DIR/records."""
 
 from orchard_app.records.entries import (
     NO_BLOCK,

@@ -16,7 +16,7 @@ _SUFFIXES = dict(field.split("_") for field in Pictures._fields)
 
 class PhotoFiles:
     def __init__(self, directory: Path) -> None:
-        self._root = directory / "photos"
+        self._root = directory / "records"
 
     def original(self, source: Source) -> Path:
         suffix = re.search(r"\.[a-z0-9]{1,5}\Z", source.file_name.lower())

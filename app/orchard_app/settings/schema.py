@@ -10,17 +10,6 @@ from msgspec import Meta
 
 FORMAT_VERSION = 1
 
-Stage = Literal[
-    "silver_tip",
-    "green_tip",
-    "half_inch_green",
-    "tight_cluster",
-    "first_pink",
-    "full_pink",
-    "first_bloom",
-    "full_bloom",
-    "petal_fall",
-]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 AlertKind = Literal["infection", "frost", "silent_node", "severity"]
 
@@ -36,7 +25,6 @@ Point = Annotated[
     tuple[Latitude, Longitude],
     Meta(description="[latitude, longitude] in degrees, such as [46.401, 6.232]"),
 ]
-Day = Annotated[date, Meta(description="a date as year-month-day, such as 2025-03-28")]
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +35,7 @@ class Servers(Table, frozen=True):
     """Without an address, the embedded broker and SQLite do the job."""
 
     mqtt: Annotated[str, Meta(description='"mqtt://HOST:PORT" or "mqtts://HOST:PORT"')] = ""
+    mqtt_listen: Annotated[str, Meta(description='"ADDRESS:PORT", such as "0.0.0.0:1883"')] = ""
     kafka: Annotated[str, Meta(description='"HOST:PORT", or several joined by commas')] = ""
     influx: Annotated[str, Meta(description='"http://HOST:PORT" or "https://HOST:PORT"')] = ""
 
@@ -64,19 +53,21 @@ class Block(Table, frozen=True):
         tuple[Point, ...], Meta(description="three or more [latitude, longitude] corners")
     ] = ()
     nodes: Names = ()
-    stages: dict[Stage, Day] = {}
+    stages: Annotated[
+        dict[str, date], Meta(description="stages and dates, such as { green_tip = 2025-03-28 }")
+    ] = {}
     blight_history: Literal["none", "nearby", "active"] = "nearby"
 
 
 class Schedule(Table, frozen=True):
     name: Name
     every: Literal["day", "week"] | None = None
-    on: Weekday = "monday"
+    on: Weekday | None = None
     at: Annotated[
         str,
         Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d\Z"),
         Meta(description='a time of day in quotes, such as "06:30"'),
-    ] = "06:00"
+    ] = ""
     cron: Annotated[str, Meta(description='five cron fields, such as "0 6 * * mon,thu"')] = ""
     to: Names | None = None  # Every recipient.
 
@@ -84,8 +75,9 @@ class Schedule(Table, frozen=True):
     def cron_expression(self) -> str:
         if self.cron:
             return self.cron
-        hour, minute = map(int, self.at.split(":"))
-        return f"{minute} {hour} * * {self.on[:3] if self.every == 'week' else '*'}"
+        hour, minute = map(int, (self.at or "06:00").split(":"))
+        weekday = (self.on or "monday")[:3] if self.every == "week" else "*"
+        return f"{minute} {hour} * * {weekday}"
 
 
 class Recipient(Table, frozen=True):
@@ -93,7 +85,9 @@ class Recipient(Table, frozen=True):
     url: Annotated[
         str, Meta(description='an Apprise URL, such as "mailtos://me:${MAIL_PASSWORD}@example.org"')
     ]
-    alerts: tuple[AlertKind, ...] = get_args(AlertKind)
+    alerts: Annotated[
+        tuple[AlertKind, ...], Meta(description=f"a list of any of {list(get_args(AlertKind))}")
+    ] = get_args(AlertKind)
 
 
 class Alerts(Table, frozen=True):
@@ -103,9 +97,10 @@ class Alerts(Table, frozen=True):
 
 
 class Settings(Table, frozen=True):
-    version: int = FORMAT_VERSION
+    version: Annotated[int, Meta(description=str(FORMAT_VERSION))] = FORMAT_VERSION
     name: Name = "Orchard"
     timezone: Annotated[str, Meta(description='a zone name, such as "Europe/Zurich"')] = ""
+    dry_hours: Annotated[int, Meta(ge=1, le=48, description="whole hours from 1 to 48")] = 8
     servers: Servers = Servers()
     web: Web = Web()
     blocks: tuple[Block, ...] = ()
@@ -130,6 +125,6 @@ class Settings(Table, frozen=True):
         return [*self.blocks, *(Block(name=node, nodes=(node,)) for node in strays)]
 
     def overridden(self, **addresses: str | None) -> "Settings":
-        """These settings with the server addresses that flags gave: mqtt, kafka or influx."""
+        """These settings with the server addresses that flags gave, named as in `Servers`."""
         given = {name: address for name, address in addresses.items() if address}
         return msgspec.structs.replace(self, servers=msgspec.structs.replace(self.servers, **given))
