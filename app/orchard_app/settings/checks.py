@@ -71,8 +71,6 @@ def _block_mistakes(block: Block) -> Iterator[str]:
         yield "centre and outline are both given. Keep one."
     if 0 < len(set(block.outline)) < 3:
         yield "outline needs three corners or more. For one point, use centre."
-    for stage in block.stages.keys() - STAGES:
-        yield f"stages: {stage!r} is no stage. {suggestion(stage, STAGES)}"
     dated = [stage for stage in STAGES if stage in block.stages]
     for earlier, later in pairwise(dated):
         if block.stages[earlier] > block.stages[later]:

@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta
 
+from orchard_agronomy.stages import STAGES, BlightHistory, Stage
+
 FORMAT_VERSION = 1
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -54,9 +56,10 @@ class Block(Table, frozen=True):
     ] = ()
     nodes: Names = ()
     stages: Annotated[
-        dict[str, date], Meta(description="stages and dates, such as { green_tip = 2025-03-28 }")
+        dict[Stage, date],
+        Meta(description=f"dates such as {{ green_tip = 2025-03-28 }} for {', '.join(STAGES)}"),
     ] = {}
-    blight_history: Literal["none", "nearby", "active"] = "nearby"
+    blight_history: BlightHistory = "nearby"
 
 
 class Schedule(Table, frozen=True):
