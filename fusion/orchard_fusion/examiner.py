@@ -1,0 +1,45 @@
+"""From one upright picture to its answer: the model, the verdict, and the check of the picture."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from orchard_fusion.arrays import Bytes, Floats, stretch
+from orchard_fusion.quality import ADVICE, find_flaws
+from orchard_fusion.results import Diagnosis, sentences
+from orchard_fusion.verdict import judge
+from orchard_models.runtime import Model, Prediction
+
+
+class Examiner:
+    """Runs a model file. If that only outlines lesions, the default model names the diseases."""
+
+    def __init__(self, model_path: Path | None = None, *, threads: int = 0) -> None:
+        model = Model(model_path, threads=threads)
+        self._outliner = None if "diseases" in model.outputs else model
+        self.model = Model(threads=threads) if self._outliner else model
+
+    def examine(self, picture: Bytes, window: Floats | None) -> tuple[Diagnosis, Prediction]:
+        prediction = self.predict(picture, window)
+        return self.conclude(picture, prediction), prediction
+
+    def predict(self, picture: Bytes, window: Floats | None) -> Prediction:
+        prediction = self.model.predict(stretch(picture, self.model.spec.image_px), window)
+        if self._outliner is None:
+            return prediction
+        outline = self._outliner.predict(stretch(picture, self._outliner.spec.image_px))
+        return replace(prediction, tissue=outline.tissue)
+
+    def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
+        """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
+        verdict = judge(prediction, self.model.spec)
+        flaws = find_flaws(picture, verdict.mask)
+        return Diagnosis(
+            status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
+            organ=verdict.organ,
+            severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 2),
+            diseases=verdict.diseases,
+            message=sentences(*(ADVICE[flaw] for flaw in flaws), verdict.message),
+            retake=flaws,
+            picture=picture,
+            mask=verdict.mask,
+        )
