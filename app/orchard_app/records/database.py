@@ -49,19 +49,22 @@ CREATE INDEX IF NOT EXISTS diagnoses_by_sample ON diagnoses (sample_id);
 CREATE INDEX IF NOT EXISTS diagnoses_to_export ON diagnoses (id)
     WHERE revision > exported_revision;
 
-CREATE TABLE IF NOT EXISTS schedules (name TEXT PRIMARY KEY, done_until REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS alerts (
+CREATE TABLE IF NOT EXISTS report_slots (
+    schedule TEXT NOT NULL,
+    time REAL NOT NULL,
+    PRIMARY KEY (schedule, time)
+);
+CREATE TABLE IF NOT EXISTS events (
     kind TEXT NOT NULL,
     subject TEXT NOT NULL,
     start REAL NOT NULL,
     end REAL NOT NULL
 );
-CREATE INDEX IF NOT EXISTS alerts_by_subject ON alerts (kind, subject, end);
+CREATE INDEX IF NOT EXISTS events_by_subject ON events (kind, subject, end);
 CREATE TABLE IF NOT EXISTS outbox (
     id INTEGER PRIMARY KEY,
     recipient TEXT NOT NULL,
     message BLOB NOT NULL,
-    queued_at REAL NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     tried_at REAL NOT NULL DEFAULT 0
 );

@@ -99,6 +99,10 @@ class Alerts(Table, frozen=True):
     ] = 10.0
 
 
+class Cleaning(Table, frozen=True):
+    rule: Literal["robust", "plain"] = "robust"
+
+
 class Settings(Table, frozen=True):
     version: Annotated[int, Meta(description=str(FORMAT_VERSION))] = FORMAT_VERSION
     name: Name = "Orchard"
@@ -110,6 +114,7 @@ class Settings(Table, frozen=True):
     schedules: tuple[Schedule, ...] = ()
     recipients: tuple[Recipient, ...] = ()
     alerts: Alerts = Alerts()
+    cleaning: Cleaning = Cleaning()
 
     @property
     def stated_zone(self) -> ZoneInfo | None:

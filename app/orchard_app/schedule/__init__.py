@@ -1,0 +1,1 @@
+"""What runs by the clock: reports, alerts and their delivery."""
