@@ -32,7 +32,7 @@ class Examiner:
     def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
         """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
         verdict = judge(prediction, self.model.spec)
-        flaws = find_flaws(picture, verdict.mask)
+        flaws = find_flaws(picture, verdict.mask, verdict.organ)
         return Diagnosis(
             status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
             organ=verdict.organ,

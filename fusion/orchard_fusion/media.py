@@ -35,7 +35,7 @@ def photo_format(path: Path) -> str | None:
     """Pillow's name for the format, by content since phones misname files; None if no photo."""
     try:
         if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a file.")
+            raise InputError(f"{path} holds no photo or video.")
         with path.open("rb") as file:
             head = file.read(12)
     except OSError as error:
