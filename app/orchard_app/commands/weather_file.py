@@ -17,7 +17,10 @@ from orchard_ingest.files.hints import DATE_ORDERS, Hints
 if TYPE_CHECKING:
     import pandas as pd
 
+    from orchard_ingest.cleaning import Rule
     from orchard_ingest.files.reader import WeatherFile
+
+_LONG_READ_MB = 10
 
 
 def _pairs_option(flag: str, name: str, metavar: str, keys: list[str], text: str) -> Any:
@@ -79,6 +82,9 @@ def read_and_explain(path: Path, zone: tzinfo | None, hints: Hints | None = None
     """Read a file, and print on standard error which column was taken for what."""
     from orchard_ingest.files.reader import read_weather
 
+    size_mb = path.stat().st_size / 1e6 if path.is_file() else 0
+    if size_mb > _LONG_READ_MB:
+        click.echo(f"Reading {size_mb:,.0f} MB...", err=True)
     weather = read_weather(path, zone, hints)
     click.echo(f"{path.name}:", err=True)
     for line in (*weather.notes, *weather.losses):
@@ -86,8 +92,10 @@ def read_and_explain(path: Path, zone: tzinfo | None, hints: Hints | None = None
     return weather
 
 
-def load_weather(path: Path, zone: tzinfo | None, hints: Hints | None = None) -> pd.DataFrame:
+def load_weather(
+    path: Path, zone: tzinfo | None, hints: Hints | None = None, rule: Rule = "robust"
+) -> pd.DataFrame:
     """The usable values of a file's one site after cleaning, as a wide frame."""
-    from orchard_ingest.cleaning import clean_frame, usable
+    from orchard_ingest.cleaning.frames import clean_wide
 
-    return usable(clean_frame(read_and_explain(path, zone, hints).only_node()))
+    return clean_wide(read_and_explain(path, zone, hints).only_node(), rule)

@@ -1,0 +1,137 @@
+"""A column's unit: as the user or the header says, else the only one that its values fit."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from orchard_core.errors import InputError, UsageError
+from orchard_ingest.files.numbers import Floats
+from orchard_ingest.files.vocabulary import fold
+
+
+class Unit(NamedTuple):
+    """In our unit, a value is (value - zero) * scale."""
+
+    spelled: str  # A pattern over a folded column name.
+    scale: float = 1.0
+    zero: float = 0.0
+    usual: tuple[float, float] = (np.nan, np.nan)  # A median in here can only be this unit.
+
+
+_TEMPERATURE = {
+    "F": Unit(r"(?:deg|temp|tmp|air ?t|t)?f|fahrenheit", 5 / 9, 32),
+    "C": Unit(r"(?:deg|temp|tmp|air ?t|t|o)?c|celsius"),
+    "K": Unit(r"k|kelvin", zero=273.15, usual=(220, 330)),
+}
+UNITS = {
+    "air_temp_c": _TEMPERATURE,
+    "soil_temp_c": _TEMPERATURE,
+    "humidity_pct": {"%": Unit("pct|percent"), "fraction": Unit("fraction", 100)},
+    "pressure_hpa": {
+        "hPa": Unit(r"h ?pa|m ?bar|mb|millibars?", usual=(800, 1100)),
+        "kPa": Unit(r"k ?pa", 10, usual=(60, 110)),
+        "Pa": Unit(r"pa|pascals?", 0.01, usual=(50_000, 110_000)),
+        "mmHg": Unit(r"mm ?hg|torr", 1.333224),
+        "inHg": Unit(r"in ?hg|in|inches|barom(?:rel|abs)?in", 33.86389, usual=(20, 33)),
+        "psi": Unit(r"psia?", 68.94757, usual=(10, 16)),
+    },
+    "rain_mm": {
+        "mm": Unit(r"mmh?|millimet\w+|(?:l|kg) per m"),
+        "in": Unit(r"in|inch|inches|\w*(?:rain|rate)in", 25.4),
+        "cm": Unit("cm", 10),
+    },
+    "leaf_wet_pct": {
+        "%": Unit("pct|percent"),
+        "min": Unit(r"(?<!\d )min|minutes?|minuten|mn|lwm ?wet", 60),
+        "s": Unit(r"s|sec|seconds"),
+        "h": Unit(r"h|hours?|hrs?", 3600),
+        "fraction": Unit("fraction", 100),
+        "0-15": Unit("0 15", 100 / 15),
+    },
+    "gas_ppm": {"ppm": Unit("ppm"), "ppb": Unit("ppb", 0.001)},
+}
+RAIN_FORMS = ("/h", "-total", "-each")  # A rate, a running total, an amount since the last row.
+_US_UNITS = {"F", "in", "inHg", "psi"}
+
+
+def given_unit(quantity: str, text: str) -> tuple[str, str]:
+    """The unit and, for rain, the form that --unit names."""
+    forms = ("", *RAIN_FORMS) if quantity == "rain_mm" else ("",)
+    known = {unit + form: (unit, form) for form in forms for unit in UNITS[quantity]}
+    for name, meant in known.items():
+        if name.lower() == text.lower().lstrip("°"):
+            return meant
+    raise UsageError(f"--unit {quantity}={text} is not known. Use one of {', '.join(known)}.")
+
+
+def stated_unit(quantity: str, name: str) -> str | None:
+    """The last unit that a column's name spells, as a row of units comes after the name."""
+    words = fold(name)
+    ends = {
+        unit: (match.end(), -match.start())
+        for unit, details in UNITS[quantity].items()
+        for match in re.finditer(rf"\b(?:{details.spelled})\b", words)
+    }
+    return max(ends, key=ends.__getitem__, default=None)
+
+
+def fitting_unit(quantity: str, label: str, values: Floats, known: dict[str, str]) -> str:
+    """The unit of a column that states none. `known` has those of the file's other quantities."""
+    values = values[np.isfinite(values)]
+    is_us = bool(_US_UNITS & set(known.values()))
+    median = np.median(values)
+    fits = [
+        name for name, unit in UNITS[quantity].items() if unit.usual[0] < median < unit.usual[1]
+    ]
+    if fits:
+        return fits[0]
+    if quantity == "soil_temp_c" and "air_temp_c" in known:
+        fits = [known["air_temp_c"]]
+    elif quantity.endswith("temp_c"):
+        fits = _temperature_units(values, is_us)
+    elif quantity == "rain_mm":
+        fits = _rain_units(values, is_us)
+    elif quantity == "humidity_pct":
+        fits = ["fraction" if is_fraction(values) else "%"]
+    else:
+        fits = (
+            ["hPa", "mmHg"]
+            if quantity == "pressure_hpa" and 550 < median <= 800
+            else [*UNITS[quantity]][:1]
+        )
+    if len(fits) > 1:
+        raise InputError(
+            f"{label} states no unit, and its values fit both {' and '.join(fits)}. Say which with "
+            f"{' or '.join(f'--unit {quantity}={unit}' for unit in fits)}."
+        )
+    return fits[0]
+
+
+def is_fraction(humidity: Floats) -> bool:
+    """Whether humidity runs from 0 to 1, as a spreadsheet stores a cell that shows 85 %."""
+    plausible = humidity[(humidity > 0) & (humidity < 110)]
+    return len(plausible) > 0 and plausible.max() <= 1.1 and plausible.min() < 1
+
+
+def _temperature_units(values: Floats, is_us: bool) -> list[str]:
+    # 85 is what a DS18B20 sends after a reset, and the rest are no weather in either unit.
+    values = values[(values > -60) & (values < 125) & (values != 85)]
+    if not len(values):
+        return ["C"]
+    low, median, upper, high = np.percentile(values, [5, 50, 75, 90])
+    if upper > 50:
+        return ["F"]
+    # A frosty spell in °F reads like a heat wave in °C.
+    return ["C", "F"] if is_us or low > 26 or median > 32 or high > 46 else ["C"]
+
+
+def _rain_units(values: Floats, is_us: bool) -> list[str]:
+    """Gauges tip at 0.01 in, or at 0.1 mm and more."""
+    wet = values[values > 0]
+    if not len(wet):
+        return ["in" if is_us else "mm"]
+    in_hundredths = wet.min() < 0.05 and np.allclose(wet * 100, np.round(wet * 100))
+    if is_us:
+        return ["in"] if in_hundredths else ["mm", "in"]
+    return ["mm", "in"] if in_hundredths and np.percentile(wet, 99) < 1 else ["mm"]
