@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from orchard_core.errors import InputError
-from orchard_models.spec import FORMAT_VERSION, METADATA_KEY, ModelSpec
+from orchard_models.spec import METADATA_KEY, decode_spec, not_a_model
 
 DEFAULT_MODEL = Path(__file__).parent / "weights" / "fusion.onnx"
 
@@ -44,16 +43,12 @@ class Model:
             self._session = onnxruntime.InferenceSession(
                 self.path.read_bytes(), options, providers=["CPUExecutionProvider"]
             )
-            described = self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
-            self.spec = msgspec.json.decode(described, type=ModelSpec)
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}.") from error
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise InputError(
-                f"{self.path} is no Orchardwatch model. Make one with `orchard model train`."
-            ) from error
-        if self.spec.format_version > FORMAT_VERSION:
-            raise InputError(f"{self.path} needs a newer Orchardwatch. Upgrade to use it.")
+            raise not_a_model(self.path) from error
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.spec = decode_spec(metadata.get(METADATA_KEY, ""), self.path)
         self.outputs = tuple(output.name for output in self._session.get_outputs())
         self.takes_window = any(put.name == "window" for put in self._session.get_inputs())
 

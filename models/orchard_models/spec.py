@@ -1,15 +1,25 @@
 """What a model file says about itself: class names, input layout and thresholds."""
 
+from pathlib import Path
+
 import msgspec
 
+from orchard_core.errors import InputError
 from orchard_core.quantities import QUANTITIES
 
 FORMAT_VERSION = 1
 METADATA_KEY = "orchardwatch"
 
+# Name -> its class, under orchard_models.networks.
+ARCHITECTURES = {
+    "fusion": "fusion:Fusion",
+    "fusion-large": "fusion:FusionLarge",
+    "dinov2": "dinov2:Dinov2",
+}
+
 ORGANS = ("leaf", "fruit", "other_plant", "none")
 BACKGROUND, SOUND, LESION = range(3)  # The values of a mask.
-SEVERAL_DISEASES = "complex"  # A label for leaves with many diseases; it has no area of its own.
+SEVERAL_DISEASES = "complex"  # The label for a leaf with too many diseases to name.
 
 WINDOW_DAYS = 21
 WINDOW_HOURS = WINDOW_DAYS * 24
@@ -37,3 +47,16 @@ class ModelSpec(msgspec.Struct, frozen=True):
     thresholds: Thresholds = Thresholds()
     options: dict[str, float | int | bool | str] = {}  # Settings of the architecture.
     format_version: int = FORMAT_VERSION
+
+
+def decode_spec(text: str, file: Path) -> ModelSpec:
+    try:
+        if msgspec.json.decode(text, type=dict).get("format_version", 0) > FORMAT_VERSION:
+            raise InputError(f"{file} needs a newer Orchardwatch. Upgrade to use it.")
+        return msgspec.json.decode(text, type=ModelSpec)
+    except msgspec.DecodeError as error:
+        raise not_a_model(file) from error
+
+
+def not_a_model(file: Path) -> InputError:
+    return InputError(f"{file} is no Orchardwatch model. Make one with `orchard model train`.")

@@ -1,0 +1,85 @@
+"""From labelled photos and weather records to a trained model file. It needs torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from msgspec.structs import replace
+
+from orchard_core.errors import UsageError
+from orchard_fusion.datasets.decoding import decode_photos, drawn_examples
+from orchard_fusion.pairing import recorded_quantities, weather_pool
+from orchard_models.examples import Example, spec_for
+from orchard_models.spec import WINDOW_QUANTITIES, ModelSpec
+from orchard_models.training.batches import TrainingSet
+from orchard_models.training.checkpoint import load_network, save_network, weights_path
+from orchard_models.training.export import export_network
+from orchard_models.training.loop import OnProgress, Plan, Trainer, best_device
+from orchard_models.training.starting import from_earlier, from_pretrained
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a run starts from, and what it learns from besides the photos."""
+
+    arch: str | None = None  # By default the earlier model's, or "fusion".
+    settings: dict[str, Any] = field(default_factory=dict)
+    weights: Path | None = None
+    earlier: Path | None = None
+    teacher: Path | None = None
+    weather: Sequence[pd.DataFrame] = ()
+    drawn_count: int = 0
+
+
+def train_model(
+    examples: Sequence[Example],
+    lesson: Lesson,
+    plan: Plan,
+    out: Path,
+    on_progress: OnProgress | None = None,
+    export: bool = True,
+) -> Path:
+    """Train, write the weights and the model file, and return the last file written."""
+    earlier = load_network(lesson.earlier) if lesson.earlier else None
+    teacher = load_network(lesson.teacher) if lesson.teacher else None
+    known = earlier or teacher
+    spec = _spec(examples, lesson, earlier.spec if earlier else None, known.spec if known else None)
+    if teacher and teacher.spec.diseases != spec.diseases:
+        raise UsageError(f"{lesson.teacher} knows other diseases than this model must learn.")
+
+    pool = weather_pool(lesson.weather, spec.diseases) if lesson.weather else None
+    windows = [
+        *(pool.windows if pool else ()),
+        *(e.window for e in examples if e.window is not None),
+    ]
+    trained = {*spec.trained_quantities, *recorded_quantities(windows)}
+    spec = replace(spec, trained_quantities=tuple(q for q in WINDOW_QUANTITIES if q in trained))
+    if earlier:
+        network = from_earlier(spec, earlier, plan.seed)
+    else:
+        network = from_pretrained(spec, lesson.weights, plan.seed)
+
+    drawn = drawn_examples(lesson.drawn_count, spec.image_px)
+    data = TrainingSet(decode_photos([*examples, *drawn], spec.image_px), spec, pool, best_device())
+    state_file = out.with_suffix(".unfinished")
+    Trainer(network, data, plan, teacher).run(on_progress, state_file)
+    save_network(network, out)
+    if export:
+        export_network(network, out)
+    state_file.unlink(missing_ok=True)
+    return out if export else weights_path(out)
+
+
+def _spec(
+    examples: Sequence[Example], lesson: Lesson, earlier: ModelSpec | None, known: ModelSpec | None
+) -> ModelSpec:
+    if earlier and lesson.arch not in (None, earlier.arch):
+        raise UsageError(f"{lesson.earlier} is a {earlier.arch} model. Leave out --arch.")
+    spec = spec_for(lesson.arch or "fusion", examples, known)
+    if not spec.diseases:
+        raise UsageError("None of the training photos is labelled with a disease.")
+    if earlier:
+        spec = replace(earlier, diseases=spec.diseases, disease_organs=spec.disease_organs)
+    return replace(spec, options=spec.options | lesson.settings)

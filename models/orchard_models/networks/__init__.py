@@ -1,0 +1,1 @@
+"""The architectures, by the names that `orchard model train --arch` takes."""

@@ -1,0 +1,28 @@
+"""From a feature pyramid to a mask at the photo's own resolution."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from orchard_models.networks.blocks import conv_block, separable_block
+
+WIDTHS = (16, 32, 48, 64, 64)  # At strides 2 to 32.
+
+
+class PixelDecoder(nn.Module):
+    def __init__(self, pyramid_widths: Sequence[int]) -> None:
+        super().__init__()
+        self.laterals = nn.ModuleList(map(conv_block, pyramid_widths, WIDTHS))
+        self.narrowings = nn.ModuleList(map(conv_block, WIDTHS[1:], WIDTHS))
+        self.steps = nn.ModuleList(separable_block(width, width) for width in WIDTHS[:-1])
+        self.steps[1].append(conv_block(WIDTHS[1], WIDTHS[1], 3))
+        self.head = nn.Sequential(nn.Conv2d(WIDTHS[0], 3 * 4, 1), nn.PixelShuffle(2))
+
+    def forward(self, pyramid: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Grids at strides 2 to 32 -> tissue logits (B, 3, H, W), and features at stride 8."""
+        levels = [self.laterals[-1](pyramid[-1])]
+        for level in reversed(range(len(self.steps))):
+            coarse = functional.interpolate(self.narrowings[level](levels[0]), scale_factor=2.0)
+            levels.insert(0, self.steps[level](coarse + self.laterals[level](pyramid[level])))
+        return self.head(levels[0]), levels[2]

@@ -1,0 +1,69 @@
+"""Attention in which a query keeps only its best keys (Sparse-MoE-SAM, section 4.2)."""
+
+import torch
+from timm.models.vision_transformer_sam import get_decomposed_rel_pos_bias
+from torch import Tensor, nn
+
+
+class SparseAttention(nn.Module):
+    """Self-attention over a square grid, with SAM's relative positions.
+
+    B photos, N = side² tokens, D channels. Every score is computed before the best are chosen,
+    so this selects; it saves no arithmetic.
+    """
+
+    def __init__(self, width: int, heads: int, side: int, keep_share: float) -> None:
+        super().__init__()
+        self.heads, self.side = heads, side
+        self.kept_keys = max(1, round(keep_share * side * side))
+        self.temperature = 1.0  # Of the Gumbel noise, which acts in training only.
+        self.entropy: Tensor | None = None  # Of the last training pass, in nats a query.
+        self.qkv = nn.Linear(width, 3 * width)
+        self.proj = nn.Linear(width, width)
+        self.rel_pos_h = nn.Parameter(torch.zeros(2 * side - 1, width // heads))
+        self.rel_pos_w = nn.Parameter(torch.zeros(2 * side - 1, width // heads))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """Map (B, N, D) to (B, N, D)."""
+        split = self.qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = split.flatten(1, 2).unbind()  # Each (B * heads, N, D / heads).
+        grid = (self.side, self.side)
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        scores = scores + get_decomposed_rel_pos_bias(
+            query, self.rel_pos_h, self.rel_pos_w, grid, grid
+        )
+        mixed = self.weigh(scores).to(value.dtype) @ value
+        return self.proj(mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2))
+
+    def weigh(self, scores: Tensor) -> Tensor:
+        """Turn scores (..., N) into weights that sum to one over `kept_keys` keys."""
+        ranking = scores.detach().float()
+        if self.training:  # Minus the log of an exponential draw is Gumbel noise.
+            draws = torch.empty_like(ranking).exponential_().clamp_min(1e-20)
+            ranking = ranking - self.temperature * draws.log()
+        chosen = ranking.topk(self.kept_keys).indices
+        log_weights = scores.gather(-1, chosen).float().log_softmax(-1)
+        weights = log_weights.exp()
+        self.entropy = -(weights * log_weights).sum(-1).mean() if self.training else None
+        return torch.zeros_like(ranking).scatter(-1, chosen, weights)
+
+
+class SparseBlock(nn.Module):
+    """A transformer block whose parts have the names that SAM's checkpoint gives them."""
+
+    def __init__(self, width: int, heads: int, side: int, keep_share: float) -> None:
+        super().__init__()
+        self.layer_norm1 = nn.LayerNorm(width, eps=1e-6)
+        self.attn = SparseAttention(width, heads, side, keep_share)
+        self.layer_norm2 = nn.LayerNorm(width, eps=1e-6)
+        self.mlp = nn.Sequential()
+        self.mlp.add_module("lin1", nn.Linear(width, 4 * width))
+        self.mlp.add_module("act", nn.GELU())
+        self.mlp.add_module("lin2", nn.Linear(4 * width, width))
+
+    def forward(self, grid: Tensor) -> Tensor:
+        """Map (B, D, side, side) to the same shape."""
+        tokens = grid.flatten(2).mT
+        tokens = tokens + self.attn(self.layer_norm1(tokens))
+        tokens = tokens + self.mlp(self.layer_norm2(tokens))
+        return tokens.mT.unflatten(2, grid.shape[2:])

@@ -1,0 +1,1 @@
+"""Training, for every architecture: batches, augmentation, losses, the loop and export."""

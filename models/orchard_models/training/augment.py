@@ -1,0 +1,119 @@
+"""Makes training photos look like a stranger's, and parts each disease from its data set's look."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orchard_models.spec import ORGANS, SEVERAL_DISEASES
+from orchard_models.training.batches import Batch, TrainingSet
+from orchard_models.training.imaging import (
+    blur,
+    box,
+    chance,
+    clouds,
+    log_uniform,
+    mean_within,
+    other_camera,
+    per_photo,
+    resample,
+    shrink_and_grow,
+    uniform,
+    view_grid,
+)
+from orchard_models.training.late_stages import paint_late_stages
+
+VISIBLE_LESION_PX = 25
+
+
+@torch.no_grad()
+def draw_augmented(data: TrainingSet, size: int, altered_share: float) -> Batch:
+    """A batch of which `altered_share` is changed in earnest; the rest is only flipped."""
+    rows = data.draw(size)
+    batch = data.batch(rows)
+    strength = chance(batch.image, altered_share)
+    batch = paint_late_stages(batch, data.spec.diseases, strength)
+    batch = graft(batch, data, strength * chance(strength, 0.15))
+    swapped = strength * chance(strength, 0.45) * per_photo(batch.outline_trust > 0)
+    swapped = swapped * per_photo(batch.outline.mean((1, 2, 3)) > 0.03)
+    batch = reframe(batch, strength, backdrops(data, size), swapped)
+    batch = cutout(batch, strength * chance(strength, 0.1))
+    return replace(
+        batch,
+        image=other_camera(batch.image, strength * uniform(strength, 0.3, 1.2).clamp(max=1) + 0.05),
+        window=data.windows.draw(rows, batch.diseases),
+    )
+
+
+def _area_px(region: Tensor) -> Tensor:
+    return region.sum((1, 2, 3))
+
+
+def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
+    """CutMix: lay another photo's lesions, or a rectangle of it, on the same kind of organ."""
+    donors = data.draw(len(batch), data.has_lesions & (data.diseases.sum(1) == 1))
+    donor = data.batch(donors)
+    grid = view_grid(chosen.expand_as(batch.lesion), log_uniform(chosen, 0.9, 2.2), chosen)
+    image, outline, lesion = resample(
+        torch.cat([donor.image, donor.outline, donor.lesion], 1), grid
+    ).split([3, 1, 1], dim=1)
+    shape = torch.lerp(
+        (3 * blur(lesion, 9)).clamp(max=1), box(image, 0.3, 0.6), chance(image, 0.25)
+    )
+    opacity = blur(shape * outline * batch.outline, 3)
+    fits = (donor.organ == batch.organ) & (_area_px(lesion * opacity) > 2 * VISIBLE_LESION_PX)
+    chosen = chosen * per_photo(fits & (batch.known.amin(1) > 0))
+    opacity = opacity * chosen
+    tone = mean_within(batch.image, batch.outline) / mean_within(image, outline - lesion)
+    added = donor.diseases * chosen.view(-1, 1)
+    known = batch.known.clone()
+    if SEVERAL_DISEASES in data.spec.diseases:  # Nobody judged whether the mix is "complex".
+        known[:, data.spec.diseases.index(SEVERAL_DISEASES)] *= 1 - chosen.flatten()
+    grafted_cells = (functional.avg_pool2d(lesion * opacity, 8) > 0.1).float()
+    return replace(
+        batch,
+        image=torch.lerp(batch.image, (image * tone**0.7).clamp(0, 1), opacity),
+        lesion=torch.lerp(batch.lesion, lesion, opacity),
+        diseases=batch.diseases.maximum(added),
+        known=known,
+        owners=torch.lerp(batch.owners, donor.owners, grafted_cells),
+        severity_rank=batch.severity_rank * (1 - chosen.flatten()),
+    )
+
+
+def backdrops(data: TrainingSet, size: int) -> Tensor:
+    """Other plants and scenes, blurred foliage, and plain sheets that are often white."""
+    not_apple = data.organ >= ORGANS.index("other_plant")
+    scenes = data.pixels(data.draw(size, not_apple + 0.02))
+    scenes = torch.lerp(scenes, shrink_and_grow(scenes, 8), chance(scenes, 0.5))
+    sheet = uniform(scenes) * log_uniform(scenes, 0.8, 1.25, channels=3) + 0.03 * clouds(scenes, 3)
+    sheet = torch.lerp(sheet.clamp(0, 1), torch.ones_like(sheet), chance(scenes, 0.5))
+    return torch.lerp(scenes, sheet, chance(scenes, 0.3))
+
+
+def reframe(batch: Batch, strength: Tensor, backdrop: Tensor, swapped: Tensor) -> Batch:
+    """Another view of the photo; where `swapped`, of its leaf or fruit on the backdrop."""
+    zoom = torch.lerp(log_uniform(strength, 0.8, 1.9), log_uniform(strength, 0.6, 1.7), swapped)
+    grid = view_grid(batch.image, zoom, strength)
+    image, outline, lesion = resample(
+        torch.cat([batch.image, batch.outline, batch.lesion], 1), grid
+    ).split([3, 1, 1], dim=1)
+    kept = 1 - swapped * (grid.abs().amax(-1) > 1)[:, None]
+    outline, lesion = outline * kept, lesion * kept
+    image = torch.lerp(image, backdrop, swapped * (1 - blur(outline, 3)))
+    owners = resample(batch.owners, grid[:, 4::8, 4::8])
+    return _with_lesion(replace(batch, image=image, outline=outline, owners=owners), lesion)
+
+
+def cutout(batch: Batch, chosen: Tensor) -> Batch:
+    hole = box(batch.image, 0.1, 0.35) * chosen
+    image = torch.lerp(batch.image, uniform(hole, channels=3) * chance(hole, 0.5), hole)
+    covered = replace(batch, image=image, outline=batch.outline * (1 - hole))
+    return _with_lesion(covered, batch.lesion * (1 - hole))
+
+
+def _with_lesion(batch: Batch, lesion: Tensor) -> Batch:
+    """A photo whose lesions went out of sight no longer teaches its diseases."""
+    lost = _area_px(lesion) < (0.3 * _area_px(batch.lesion)).clamp(max=VISIBLE_LESION_PX)
+    return replace(batch, lesion=lesion, known=batch.known * ~lost[:, None])

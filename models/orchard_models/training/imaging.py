@@ -1,0 +1,95 @@
+"""Random picture operations on whole batches (B, C, H, W), with other values for each photo."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def uniform(like: Tensor, low: float = 0.0, high: float = 1.0, channels: int = 1) -> Tensor:
+    """(B, channels, 1, 1)"""
+    return torch.empty(len(like), channels, 1, 1, device=like.device).uniform_(low, high)
+
+
+def log_uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+    return uniform(like, math.log(low), math.log(high), channels).exp()
+
+
+def chance(like: Tensor, probability: float) -> Tensor:
+    """1 or 0, (B, 1, 1, 1)."""
+    return (uniform(like) < probability).float()
+
+
+def per_photo(values: Tensor) -> Tensor:
+    """(B,) -> (B, 1, 1, 1)"""
+    return values.float().view(-1, 1, 1, 1)
+
+
+def clouds(like: Tensor, cells: int, channels: int = 1) -> Tensor:
+    """Smooth noise of about unit deviation, with `cells` bumps across."""
+    coarse = torch.randn(len(like), channels, cells, cells, device=like.device)
+    return functional.interpolate(coarse, like.shape[2:], mode="bilinear") * 1.5
+
+
+def blur(image: Tensor, size: int) -> Tensor:
+    return functional.avg_pool2d(image, size, 1, size // 2, count_include_pad=False)
+
+
+def shrink_and_grow(image: Tensor, factor: int) -> Tensor:
+    small = functional.avg_pool2d(image, factor)
+    return functional.interpolate(small, image.shape[2:], mode="bilinear")
+
+
+def mean_within(image: Tensor, region: Tensor) -> Tensor:
+    area = region.sum((2, 3), keepdim=True)
+    return ((image * region).sum((2, 3), keepdim=True) + 0.5) / (area + 1)
+
+
+def box(like: Tensor, smallest: float, largest: float) -> Tensor:
+    """A random rectangle (B, 1, H, W); its sides are shares of the photo's."""
+    position = torch.linspace(0, 1, like.shape[-1], device=like.device)
+    offsets = (position - uniform(like, channels=2)).abs()  # (B, 2, 1, W)
+    within = (offsets < uniform(like, smallest, largest, channels=2) / 2).float()
+    return within[:, :1] * within[:, 1:].transpose(2, 3)
+
+
+def view_grid(like: Tensor, zoom: Tensor, strength: Tensor) -> Tensor:
+    """A sampling grid that flips, turns, zooms, stretches and shifts.
+
+    Where `strength` is 0 it only flips and turns by right angles, which resamples nothing.
+    """
+    angle = (uniform(like, 0, 4).floor() + strength * uniform(like, -0.5, 0.5)) * math.pi / 2
+    stretch = log_uniform(like, 0.8, 1.25) ** strength
+    across = (2 * chance(like, 0.5) - 1) * stretch / zoom**strength
+    down = 1 / stretch / zoom**strength
+    shift = uniform(like, -0.2, 0.2, channels=2) * strength
+    cos, sin = angle.cos(), angle.sin()
+    position = (torch.arange(like.shape[-1], device=like.device) + 0.5) * 2 / like.shape[-1] - 1
+    x, y = position * across, position[:, None] * down
+    columns = (cos * x + shift[:, :1]) - sin * y, (sin * x + shift[:, 1:]) + cos * y
+    return torch.stack(columns, dim=-1)[:, 0]
+
+
+def resample(image: Tensor, grid: Tensor) -> Tensor:
+    return functional.grid_sample(image, grid, padding_mode="reflection", align_corners=False)
+
+
+def other_camera(image: Tensor, strength: Tensor) -> Tensor:
+    """Another exposure, white balance, tone curve, saturation, shade, sharpness and grain."""
+    black = image.mean((1, 2, 3), keepdim=True) * uniform(image, -0.15, 0.5) * strength
+    gain = (log_uniform(image, 0.7, 1.35) * log_uniform(image, 0.88, 1.14, channels=3)) ** strength
+    shade = (clouds(image, 4) * uniform(image, 1, 6)).tanh() * uniform(image, -0.35, 0.35)
+    light = gain / (1 - black) * (1 + shade * chance(image, 0.3) * strength)
+    image = ((image - black) * light).clamp(1e-3, 1) ** log_uniform(image, 0.75, 1.5) ** strength
+    image = torch.lerp(
+        image.mean(1, keepdim=True), image, log_uniform(image, 0.65, 1.9) ** strength
+    )
+    # Many phones and web photos render foliage yellower than a neutral camera does.
+    green_excess = (image[:, 1:2] - image[:, :1]).clamp(min=0)
+    tint = torch.cat([uniform(image, -0.2, 0.45), uniform(image, 0, 0), uniform(image, -1, 0.3)], 1)
+    image = image + green_excess * (tint * strength * chance(image, 0.6))
+    image = torch.lerp(image, blur(image, 3), uniform(image, -1.5, 1) * strength)
+    image = torch.lerp(image, shrink_and_grow(image, 2), chance(image, 0.12) * strength)
+    grain = torch.randn_like(image[:, :1]) * (uniform(image) ** 3 * 0.04 * strength)
+    return (image + grain).clamp(0, 1)
