@@ -1,0 +1,1 @@
+"""Simulated chips behind simulated buses, so that the real drivers run on any computer."""
