@@ -68,11 +68,13 @@ def new_client(
     login: Login | None = None,
     clean_session: bool = True,
     manual_ack: bool = False,
+    most_queued: int = 0,
 ) -> Client:
     """An MQTT 3.1.1 client aimed at `address`, with version 2 callbacks, not yet connected.
 
     `loop_start()` connects in the background and keeps reconnecting. `reconnect()` connects at
-    once, or raises OSError. Without `login`, the environment's is used.
+    once, or raises OSError. Without `login`, the environment's is used. `most_queued` bounds
+    the unacknowledged messages that paho keeps in memory.
     """
     client = Client(
         CallbackAPIVersion.VERSION2, client_id, clean_session=clean_session, manual_ack=manual_ack
@@ -81,6 +83,7 @@ def new_client(
         client.username_pw_set(login.username, login.password)
     if address.tls:
         client.tls_set_context(_tls_context())
+    client.max_queued_messages_set(most_queued)
     client.reconnect_delay_set(max_delay=LONGEST_RECONNECT_DELAY_S)
     client.connect_async(address.host, address.port, KEEPALIVE_S)
     return client

@@ -11,7 +11,7 @@ TOPIC_ROOT = "orchard/v1"
 
 DEFAULT_SITE = "orchard"
 
-TopicKind = Literal["readings", "receipt", "health"]
+TopicKind = Literal["readings", "receipt", "health", "echo"]  # Echo: a round-trip check.
 
 
 def checked_name(name: str) -> str:
@@ -67,3 +67,4 @@ class Health(msgspec.Struct):
     spool_depth: int | None = None
     dropped_readings: int | None = None
     faults: dict[str, str] = {}  # Sensor or part -> what is wrong with it.
+    notes: dict[str, str] = {}  # Sensor -> why a value is missing though nothing is wrong.
