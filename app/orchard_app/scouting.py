@@ -55,6 +55,10 @@ def tally(samples: Sequence[Sample], observations: Sequence[Observation]) -> Tal
     )
 
 
+def sample_tally(records: Records, sample: Sample) -> Tally:
+    return tally([sample], records.observations(sample_id=sample.id))
+
+
 def visits(
     records: Records,
     zone: ZoneInfo,
@@ -79,10 +83,9 @@ def latest_visits(
 ) -> dict[str, Visit]:
     """Each block's last visit before `end`. A block that nobody scouted is absent."""
     latest = {}
-    with records.database.reading():  # One connection serves every block.
-        for block, last in records.last_scouted(end).items():
-            midnight = datetime.combine(last.astimezone(zone), time(), zone)
-            latest[block] = visits(records, zone, block, midnight, end)[-1]
+    for block, last in records.last_scouted(end).items():
+        midnight = datetime.combine(last.astimezone(zone), time(), zone)
+        latest[block] = visits(records, zone, block, midnight, end)[-1]
     return latest
 
 

@@ -1,25 +1,24 @@
 """The SQLite file behind the records, the schedule and the outbox."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
-from orchard_core.errors import InputError
+from orchard_ingest.database import Database
 
 DATABASE_FILE = "records.sqlite3"
 FORMAT_VERSION = 1
-_BUSY_TIMEOUT_S = 30
+
+# InfluxDB lacks a row's latest state while its revision is ahead of the exported one.
+_EXPORT_COLUMNS = """revision INTEGER NOT NULL DEFAULT 1,
+    exported_revision INTEGER NOT NULL DEFAULT 0,
+    exported_ms INTEGER"""
 
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS samples (
     id TEXT PRIMARY KEY,
     block TEXT NOT NULL,
     time REAL NOT NULL,
-    body BLOB NOT NULL
+    body BLOB NOT NULL,
+    {_EXPORT_COLUMNS}
 );
 CREATE INDEX IF NOT EXISTS samples_by_block ON samples (block, time);
 
@@ -35,8 +34,7 @@ CREATE TABLE IF NOT EXISTS diagnoses (
     status TEXT NOT NULL,  -- This and the next two repeat `current`, for counting.
     severity_pct REAL,
     diseases TEXT NOT NULL,
-    revision INTEGER NOT NULL DEFAULT 1,
-    exported_revision INTEGER NOT NULL DEFAULT 0,
+    {_EXPORT_COLUMNS},
     source BLOB NOT NULL,
     by_model BLOB NOT NULL,
     current BLOB NOT NULL,
@@ -48,6 +46,12 @@ CREATE INDEX IF NOT EXISTS diagnoses_by_time ON diagnoses (time);
 CREATE INDEX IF NOT EXISTS diagnoses_by_sample ON diagnoses (sample_id);
 CREATE INDEX IF NOT EXISTS diagnoses_to_export ON diagnoses (id)
     WHERE revision > exported_revision;
+CREATE TRIGGER IF NOT EXISTS photo_added AFTER INSERT ON diagnoses BEGIN
+    UPDATE samples SET revision = revision + 1 WHERE id = new.sample_id;
+END;
+CREATE TRIGGER IF NOT EXISTS photo_changed AFTER UPDATE OF revision ON diagnoses BEGIN
+    UPDATE samples SET revision = revision + 1 WHERE id IN (old.sample_id, new.sample_id);
+END;
 
 CREATE TABLE IF NOT EXISTS report_slots (
     schedule TEXT NOT NULL,
@@ -67,48 +71,9 @@ CREATE TABLE IF NOT EXISTS outbox (
     message BLOB NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     tried_at REAL NOT NULL DEFAULT 0
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
+)
 """
 
 
-class Database:
-    """Each outermost use opens its own connection, so threads and processes can share the file."""
-
-    def __init__(self, directory: Path) -> None:
-        directory.mkdir(parents=True, exist_ok=True)
-        self.path = directory / DATABASE_FILE
-        self._open = threading.local()
-        with self.reading() as connection:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{self.path} has format {version}, and this Orchardwatch reads up to "
-                    f"{FORMAT_VERSION}. Upgrade Orchardwatch."
-                )
-            if version == 0:
-                connection.executescript(_SCHEMA)
-
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        """A connection. Many small reads are quicker inside one such block."""
-        if outer := getattr(self._open, "connection", None):
-            yield outer
-            return
-        try:
-            connection = sqlite3.connect(self.path, _BUSY_TIMEOUT_S, isolation_level=None)
-            with closing(connection):
-                self._open.connection = connection
-                yield connection
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{self.path} can't be used: {error}.") from error
-        finally:
-            self._open.connection = None
-
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction that is on disk when the block ends, or undone if it raises."""
-        with self.reading() as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+def open_database(directory: Path) -> Database:
+    return Database(directory / DATABASE_FILE, _SCHEMA, FORMAT_VERSION)

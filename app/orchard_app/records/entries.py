@@ -50,6 +50,7 @@ class Source(msgspec.Struct, frozen=True):
     latitude: float | None = None
     longitude: float | None = None
     is_video: bool = False
+    drawn: bool = False
     used_weather: bool = False
     model: str = ""
     attention: Any = None  # The days and quantities that the model attended to, as JSON.

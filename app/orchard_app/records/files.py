@@ -1,12 +1,12 @@
 """The kept originals and their pictures: a folder for each file, named by its content."""
 
-import os
 import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from orchard_app.durable import replacing
 from orchard_app.records.entries import Pictures, Record, Source
 
 PictureKind = Literal["overlay", "thumbnail", "mask", "frame", "surface"]
@@ -30,10 +30,8 @@ class PhotoFiles:
     def keep(self, original: Path, source: Source, findings: Sequence[Pictures]) -> None:
         self._folder(source).mkdir(parents=True, exist_ok=True)
         # An upload may be the only copy, so it is on disk before its record is.
-        with original.open("rb") as given, self.original(source).open("wb") as kept:
+        with original.open("rb") as given, replacing(self.original(source)) as kept:
             shutil.copyfileobj(given, kept)
-            kept.flush()
-            os.fsync(kept.fileno())
         for finding, pictures in enumerate(findings):
             for kind, content in zip(_SUFFIXES, pictures, strict=True):
                 if content is not None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.json import decode, encode
 
-from orchard_app.records.database import Database
+from orchard_app.records.database import open_database
 from orchard_app.records.entries import (
     NO_BLOCK,
     Assessment,
@@ -44,8 +44,11 @@ class Records:
     """Safe to share among threads and processes. Periods include `start` and exclude `end`."""
 
     def __init__(self, directory: Path) -> None:
-        self.database = Database(directory)
+        self.database = open_database(directory)
         self.files = PhotoFiles(directory)
+
+    def close(self) -> None:
+        self.database.close()
 
     def save_sample(self, sample: Sample) -> None:
         """Add a sample, or replace the one with its id; its photos follow it."""
@@ -54,8 +57,13 @@ class Records:
         if not 0 <= (sample.affected or 0) <= sample.examined:
             raise UsageError(f"The number affected must be from 0 to {sample.examined}.")
         row = (sample.id, sample.block, sample.time.timestamp())
-        with self.database.writing() as connection:
-            connection.execute("REPLACE INTO samples VALUES (?, ?, ?, ?)", (*row, encode(sample)))
+        with self.database.transaction() as connection:
+            connection.execute(
+                "INSERT INTO samples (id, block, time, body) VALUES (?1, ?2, ?3, ?4)"
+                " ON CONFLICT (id) DO UPDATE"
+                " SET block = ?2, time = ?3, body = ?4, revision = revision + 1",
+                (*row, encode(sample)),
+            )
             connection.execute(
                 "UPDATE diagnoses SET block = ?2, time = ?3, revision = revision + 1"
                 " WHERE sample_id = ?1 AND (block != ?2 OR time != ?3)",
@@ -86,16 +94,18 @@ class Records:
         now = datetime.now(UTC)
         time = sample.time if sample else source.taken_at or now
         placing = (sample.block if sample else block, sample and sample.id, time.timestamp())
-        with self.database.writing() as connection:
-            if not self.of_file(source.content_hash):
-                self.files.keep(original, source, [pictures for _, pictures in findings])
+        if known := self.of_file(source.content_hash):
+            return known
+        self.files.keep(original, source, [pictures for _, pictures in findings])
+        with self.database.transaction() as connection:
+            if not self.of_file(source.content_hash):  # It may have come twice at once.
                 for finding, (assessment, _) in enumerate(findings):
                     _insert(connection, source, finding, assessment, (*placing, now.timestamp()))
         return self.of_file(source.content_hash)
 
     def move(self, content_hash: str, block: str, sample: Sample | None = None) -> list[Record]:
         """Put a file's findings into a sample or, without one, into a block."""
-        with self.database.writing() as connection:
+        with self.database.transaction() as connection:
             connection.execute(
                 "UPDATE diagnoses SET block = ?, sample_id = ?, time = coalesce(?, time),"
                 " revision = revision + 1 WHERE content_hash = ?",
@@ -129,9 +139,14 @@ class Records:
         return self.select(f"{where} ORDER BY {order} LIMIT ? OFFSET ?", [*values, limit, offset])
 
     def observations(
-        self, block: str | None = None, start: datetime | None = None, end: datetime | None = None
+        self,
+        block: str | None = None,
+        start: datetime | None = None,
+        end: datetime | None = None,
+        *,
+        sample_id: str | None = None,
     ) -> list[Observation]:
-        where, values = _where(start, end, block=block)
+        where, values = _where(start, end, block=block, sample_id=sample_id)
         columns = "block, time, sample_id, status, severity_pct, diseases"
         rows = self._rows(f"SELECT {columns} FROM diagnoses WHERE {where}", values)
         return list(map(Observation._make, rows))
@@ -206,7 +221,7 @@ class Records:
         return [_record(row) for row in rows]
 
     def _rows(self, query: str, values: Sequence[object]) -> list[Any]:
-        with self.database.reading() as connection:
+        with self.database.connection() as connection:
             return connection.execute(query, values).fetchall()
 
     def _existing(self, record_id: int) -> Record:
@@ -215,7 +230,7 @@ class Records:
         raise UsageError(f"There is no diagnosis {record_id}.")
 
     def _review(self, record: Record, review: str, assessment: Assessment) -> Record:
-        with self.database.writing() as connection:
+        with self.database.transaction() as connection:
             connection.execute(
                 "UPDATE diagnoses SET status = ?, severity_pct = ?, diseases = ?, current = ?,"
                 " review = ?, revision = revision + 1 WHERE id = ?",

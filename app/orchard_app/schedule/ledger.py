@@ -1,10 +1,11 @@
 """The events that need no further alert: those announced, and those that came by import."""
 
 import sqlite3
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from orchard_app.records.database import Database
+from orchard_app.records.database import open_database
 
 _IMPORT = "import"
 _OVERLAPS = "kind = ?1 AND subject = ?2 AND end >= ?3 AND start <= ?4"
@@ -25,7 +26,7 @@ def note_event(
 
 def note_import(directory: Path, node: str, start: datetime, end: datetime) -> None:
     """Call before storing a file's readings, so that the history in them alerts nobody."""
-    with Database(directory).writing() as connection:
+    with closing(open_database(directory)) as database, database.transaction() as connection:
         note_event(connection, _IMPORT, node, start, end)
 
 

@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from orchard_app.records.database import Database
 from orchard_app.settings import SETTINGS_FILE, Recipient
 from orchard_app.settings.checks import label
 from orchard_core.errors import UsageError
+from orchard_ingest.database import Database
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -52,14 +52,14 @@ class Courier:
         for recipient in self._channels:
             for row_id, message in self._due(recipient, now.timestamp()):
                 if self._send(recipient, message):
-                    with self._database.writing() as connection:
+                    with self._database.transaction() as connection:
                         connection.execute("DELETE FROM outbox WHERE id = ?", [row_id])
                 else:
                     log.warning("Could not send %r to %s; will retry.", message.title, recipient)
 
     def _due(self, recipient: str, now_s: float) -> list[tuple[int, Message]]:
         """Claims the messages, so that a second server on this folder leaves them alone."""
-        with self._database.writing() as connection:
+        with self._database.transaction() as connection:
             rows = connection.execute(
                 "UPDATE outbox SET attempts = attempts + 1, tried_at = ?1 WHERE recipient = ?2"
                 # abs() keeps a clock that was set back from stalling the retries.

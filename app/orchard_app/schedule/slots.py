@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from orchard_app.records.database import Database
 from orchard_app.settings import Schedule
+from orchard_ingest.database import Database
 
 MOST_LATE_REPORTS = 7  # After a longer outage, the first of these covers the rest of it.
 SHORTEST_PERIOD = timedelta(hours=23)  # A day on which the clocks go forward.
@@ -25,7 +25,7 @@ def due_periods(
     database: Database, schedule: Schedule, zone: ZoneInfo, now: datetime
 ) -> list[Period]:
     """Oldest first. A new schedule starts from now, with no report for the past."""
-    with database.writing() as connection:
+    with database.transaction() as connection:
         # Slots in the future were served under a wrong clock, and must not block those before.
         (served_s,) = connection.execute(
             "SELECT max(time) FROM report_slots WHERE schedule = ? AND time <= ?",

@@ -106,6 +106,7 @@ class Cleaning(Table, frozen=True):
 class Settings(Table, frozen=True):
     version: Annotated[int, Meta(description=str(FORMAT_VERSION))] = FORMAT_VERSION
     name: Name = "Orchard"
+    notice: str = ""  # Stands at the top of every report.
     timezone: Annotated[str, Meta(description='a zone name, such as "Europe/Zurich"')] = ""
     dry_hours: Annotated[int, Meta(ge=1, le=48, description="whole hours from 1 to 48")] = 8
     servers: Servers = Servers()

@@ -1,0 +1,1 @@
+"""A simulated orchard, for `orchard demo` to send through the real path."""
