@@ -29,6 +29,7 @@ class Prediction:
     disease_maps: Floats | None = None  # (D, h, w) logits: whose lesion a pixel is.
     attention: Floats | None = None  # (days, quantities) shares of attention, oldest day first.
     embedding: Floats | None = None  # (E,) features of the photo alone.
+    routing: Floats | None = None  # (experts, h, w) weights in mixtures of experts.
 
 
 class Model:

@@ -14,6 +14,9 @@ METADATA_KEY = "orchardwatch"
 ARCHITECTURES = {
     "fusion": "fusion:Fusion",
     "fusion-large": "fusion:FusionLarge",
+    "edit": "edit:Edit",
+    "sparse-moe-sam": "sparse_moe_sam.network:SparseMoeSam",
+    "sparse-moe-sam-mobile": "sparse_moe_sam.network:SparseMoeMobile",
     "dinov2": "dinov2:Dinov2",
 }
 

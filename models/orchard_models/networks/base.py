@@ -26,6 +26,7 @@ class Network(nn.Module):
     takes_window: ClassVar[bool] = False
     learning_rate: ClassVar[float] = 1e-3
     label_smoothing: ClassVar[float] = 0.0
+    caches_frozen: ClassVar[bool] = False  # If so, `forward` is `encode_frozen`, then `finish`.
     pixel_mean: Tensor
     pixel_deviation: Tensor
 
@@ -41,6 +42,12 @@ class Network(nn.Module):
 
     def load_pretrained(self, weights: Path | None) -> None:
         """Fill the encoder from a safetensors file or, given none, from its model hub."""
+        raise NotImplementedError
+
+    def encode_frozen(self, image: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def finish(self, image: Tensor, frozen: Tensor) -> Outputs:
         raise NotImplementedError
 
     def standardise(self, image: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from orchard_models.networks import pixel_decoder
 from orchard_models.networks.base import Network, Outputs
 from orchard_models.networks.blocks import Attention, CrossBlock, feed_forward, to_grid, to_tokens
 from orchard_models.networks.sensor_tokens import HIDDEN_SCORE, SensorTokens
-from orchard_models.spec import LESION, ORGANS, ModelSpec
+from orchard_models.spec import ORGANS, ModelSpec
 
 BACKBONE = "mobilenetv4_conv_small"
 BACKBONE_ON_HUB = f"{BACKBONE}.e2400_r224_in1k"
@@ -27,6 +27,16 @@ SENSOR_WIDTH = 48
 EMBEDDING_WIDTH = 256
 HEAD_WIDTH = 32
 WEATHER_SHIFT_LIMIT = 1.0  # In logits: weather multiplies a disease's odds by e at most.
+
+
+def new_backbone() -> nn.ModuleDict:
+    source = timm.create_model(BACKBONE)
+    return nn.ModuleDict({n: source.get_submodule(n) for n in ("conv_stem", "bn1", "blocks")})
+
+
+def load_backbone(backbone: nn.ModuleDict, weights: Path | None) -> None:
+    state = load_file(weights) if weights else timm.create_model(BACKBONE_ON_HUB, True).state_dict()
+    backbone.load_state_dict({name: state[name] for name in backbone.state_dict()})
 
 
 class Layout(NamedTuple):
@@ -81,10 +91,7 @@ class Fusion(Network):
         super().__init__(spec)
         widths, depths, query_width, query_layers = self.layout
         findings = 1 + len(spec.diseases)  # "Healthy" comes first, and has a query of its own.
-        source = timm.create_model(BACKBONE)
-        self.backbone = nn.ModuleDict(
-            {name: source.get_submodule(name) for name in ("conv_stem", "bn1", "blocks")}
-        )
+        self.backbone = new_backbone()
         self.narrow = nn.Sequential(
             nn.Conv2d(TRUNK_WIDTH, widths[-1], 1, bias=False), nn.BatchNorm2d(widths[-1])
         )
@@ -122,12 +129,7 @@ class Fusion(Network):
         )
 
     def load_pretrained(self, weights: Path | None) -> None:
-        state = (
-            load_file(weights)
-            if weights
-            else timm.create_model(BACKBONE_ON_HUB, pretrained=True).state_dict()
-        )
-        self.backbone.load_state_dict({name: state[name] for name in self.backbone.state_dict()})
+        load_backbone(self.backbone, weights)
 
     def rate_scale(self, parameter_name: str) -> float:
         return 0.5 if parameter_name.startswith("backbone.") else 1.0
@@ -179,8 +181,8 @@ class Fusion(Network):
 
     def _embed(self, trunk: Tensor, coarse: Tensor, pixels: Tensor, tissue: Tensor) -> Tensor:
         """The whole photo's features, joined by those of its lesions alone."""
-        sampled = tissue.detach()[:, :, 1::2, 1::2].softmax(1)[:, LESION:]
-        lesions = functional.avg_pool2d(sampled, 4)
+        background, sound, lesion = functional.avg_pool2d(tissue.detach(), 4).split(1, dim=1)
+        lesions = functional.max_pool2d((lesion - sound.maximum(background)).sigmoid(), 2)
         in_lesions = (pixels * lesions).sum((2, 3)) / (lesions.sum((2, 3)) + 0.5)
         return self.embed(torch.cat([trunk.mean((2, 3)), coarse.mean((2, 3)), in_lesions], dim=1))
 

@@ -27,6 +27,7 @@ class Batch:
     severity_rank: Tensor  # (B,): 0 when not graded.
     owners: Tensor  # (B, D, H / 8, W / 8): the diseases that a lesion there may belong to.
     window: Tensor  # (B, hours, quantities)
+    frozen: Tensor | None = None  # The cached output of the learner's frozen layers.
 
     def __len__(self) -> int:
         return len(self.image)

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -16,6 +16,7 @@ from orchard_models.training.augment import draw_augmented
 from orchard_models.training.batches import Batch, TrainingSet
 from orchard_models.training.checkpoint import read_tensors, write_tensors
 from orchard_models.training.losses import Distillation, label_losses
+from orchard_models.training.view_cache import ViewCache
 
 WARM_UP_SHARE = 0.04
 WEIGHT_DECAY = 0.05
@@ -46,11 +47,18 @@ def rate_share(share_done: float) -> float:
     return warm_up * (1 + math.cos(math.pi * share_done)) / 2
 
 
+def _mixed_precision(image: Tensor) -> torch.autocast:
+    return torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda)
+
+
 def run_network(network: Network, batch: Batch) -> Outputs:
     """Outputs in full precision, computed in bfloat16 on a GPU."""
     image = batch.image.contiguous(memory_format=torch.channels_last)
-    with torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda):
-        outputs = network(image, batch.window)
+    with _mixed_precision(image):
+        if batch.frozen is None:
+            outputs = network(image, batch.window)
+        else:
+            outputs = network.finish(image, batch.frozen)
     return {name: output.float() for name, output in outputs.items()}
 
 
@@ -60,6 +68,7 @@ class Trainer:
     ) -> None:
         self.network, self.data, self.plan, self.teacher = network, data, plan, teacher
         self.step, self.elapsed_s = 0, 0.0
+        self._cache = ViewCache(self._draw, plan.batch_size, plan.seed)
         self.learners = nn.ModuleDict({"network": network})
         torch.backends.cudnn.benchmark = True
         for module in filter(None, (network, teacher)):
@@ -98,13 +107,13 @@ class Trainer:
         self.network.set_progress(self.share_done)
         for group in self.optimiser.param_groups:
             group["lr"] = group["full_lr"] * rate_share(self.share_done)
-        batch = draw_augmented(self.data, self.plan.batch_size, self.plan.altered_share)
+        batch = self._cache.batch(self.step) if self.network.caches_frozen else self._draw()
         outputs = run_network(self.network, batch)
         losses = label_losses(outputs, batch, self.network.label_smoothing)
         losses |= self.network.own_losses(outputs)
         if self.teacher:
             with torch.no_grad():
-                taught = run_network(self.teacher, batch)
+                taught = run_network(self.teacher, replace(batch, frozen=None))
             losses |= self.learners["distillation"](outputs, taught)
         self.optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
@@ -112,6 +121,13 @@ class Trainer:
         self.optimiser.step()
         self.step += 1
         return losses
+
+    def _draw(self) -> Batch:
+        batch = draw_augmented(self.data, self.plan.batch_size, self.plan.altered_share)
+        if self.network.caches_frozen:
+            with _mixed_precision(batch.image):
+                batch.frozen = self.network.encode_frozen(batch.image)
+        return batch
 
     def _parameter_groups(self) -> list[dict[str, object]]:
         rate = self.plan.learning_rate or self.network.learning_rate

@@ -4,6 +4,8 @@ import torch
 from timm.models.vision_transformer_sam import get_decomposed_rel_pos_bias
 from torch import Tensor, nn
 
+from orchard_models.networks.blocks import to_grid, to_tokens
+
 
 class SparseAttention(nn.Module):
     """Self-attention over a square grid, with SAM's relative positions.
@@ -28,7 +30,7 @@ class SparseAttention(nn.Module):
         split = self.qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = split.flatten(1, 2).unbind()  # Each (B * heads, N, D / heads).
         grid = (self.side, self.side)
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        scores = (query * query.shape[-1] ** -0.5) @ key.transpose(1, 2)
         scores = scores + get_decomposed_rel_pos_bias(
             query, self.rel_pos_h, self.rel_pos_w, grid, grid
         )
@@ -63,7 +65,7 @@ class SparseBlock(nn.Module):
 
     def forward(self, grid: Tensor) -> Tensor:
         """Map (B, D, side, side) to the same shape."""
-        tokens = grid.flatten(2).mT
+        tokens = to_tokens(grid)
         tokens = tokens + self.attn(self.layer_norm1(tokens))
         tokens = tokens + self.mlp(self.layer_norm2(tokens))
-        return tokens.mT.unflatten(2, grid.shape[2:])
+        return to_grid(tokens, grid)

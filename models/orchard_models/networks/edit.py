@@ -1,0 +1,105 @@
+"""EDIT, the encoder-decoder image transformer of "Plant Disease Identification Based on
+Encoder-Decoder Model". B photos, N patches, C channels.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import timm
+import torch
+from safetensors.torch import load_file
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
+from torch import Tensor, nn
+
+from orchard_models.networks.base import Network, Outputs
+from orchard_models.networks.blocks import Attention
+from orchard_models.networks.options import read_options
+from orchard_models.spec import ORGANS, ModelSpec
+
+ENCODER = "deit_tiny_patch16_224.fb_in1k"
+WIDTH, HEADS = 192, 3
+
+
+class Options(msgspec.Struct, forbid_unknown_fields=True):
+    scale_factor: Annotated[float, msgspec.Meta(gt=0, le=100)] = 4.0  # The paper's f.
+    decoder: bool = True  # Without it this is plain DeiT-Ti, the baseline.
+
+
+class AlignedDecoder(nn.Module):
+    """A class token that reads each encoder layer in turn, and that no patch ever sees.
+
+    The layers share one cross-attention and differ in their norms: that is what 5.6 M parameters
+    leave room for.
+    """
+
+    def __init__(self, depth: int, scale_factor: float) -> None:
+        super().__init__()
+        self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, WIDTH))
+        self.token_norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(depth))
+        self.patch_norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(depth))
+        self.attention = Attention(WIDTH, HEADS, scale=scale_factor * (WIDTH // HEADS) ** -0.5)
+        nn.init.normal_(self.attention.query.weight, std=0.01)  # It starts by looking everywhere.
+
+    def forward(self, layers: list[Tensor]) -> Tensor:
+        """Each encoder layer's patches (B, N, C) -> the class token (B, C)."""
+        token = self.class_token.expand(len(layers[0]), -1, -1)
+        for patches, token_norm, patch_norm in zip(
+            layers, self.token_norms, self.patch_norms, strict=True
+        ):
+            token = token + self.attention(token_norm(token), patch_norm(patches))
+        return token[:, 0]
+
+
+class Edit(Network):
+    learning_rate = 1e-3
+    label_smoothing = 0.1
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        options = read_options(spec, Options)
+        self.encoder = self._create_encoder(class_token=not options.decoder)
+        self.decoder = (
+            AlignedDecoder(len(self.encoder.blocks), options.scale_factor)
+            if options.decoder
+            else None
+        )
+        self.head = nn.Linear(WIDTH, len(ORGANS) + 1 + len(spec.diseases))
+
+    def load_pretrained(self, weights: Path | None) -> None:
+        source = load_file(weights) if weights else timm.create_model(ENCODER, True).state_dict()
+        plain = self._create_encoder(class_token=True)
+        state = checkpoint_filter_fn({name: t.float() for name, t in source.items()}, plain)
+        if self.decoder:
+            state["pos_embed"] = state["pos_embed"][:, 1:]
+        self.encoder.load_state_dict({name: state[name] for name in self.encoder.state_dict()})
+
+    def rate_scale(self, parameter_name: str) -> float:
+        return 0.4 if parameter_name.startswith("encoder.") else 1.0
+
+    def forward(self, image: Tensor, window: Tensor) -> Outputs:
+        tokens = self.encoder.patch_embed(self.standardise(image))
+        if self.encoder.cls_token is not None:
+            tokens = torch.cat([self.encoder.cls_token.expand(len(image), -1, -1), tokens], dim=1)
+        layers = [tokens + self.encoder.pos_embed]
+        for block in self.encoder.blocks:
+            layers.append(block(layers[-1]))
+        token = self.decoder(layers[1:]) if self.decoder else layers[-1][:, 0]
+        embedding = self.encoder.norm(token)
+        logits = self.head(embedding)
+        return {
+            "organ": logits[:, : len(ORGANS)],
+            "healthy": logits[:, len(ORGANS)],
+            "diseases": logits[:, len(ORGANS) + 1 :],
+            "embedding": embedding,
+        }
+
+    def _create_encoder(self, class_token: bool) -> VisionTransformer:
+        return VisionTransformer(
+            img_size=self.spec.image_px,
+            embed_dim=WIDTH,
+            num_heads=HEADS,
+            num_classes=0,
+            global_pool="",
+            class_token=class_token,
+        )
