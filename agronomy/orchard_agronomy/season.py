@@ -175,6 +175,8 @@ class _Assessment:
     def _fire_blight(self) -> tuple[list[Infection], float | None]:
         if not (first := self._date_of("Fire blight", "first_bloom", "full_bloom")):
             return [], None
+        if "first_bloom" not in self.site.stages:
+            self.notes.append("Fire blight misses the first flowers without a date of first bloom.")
         last = self.site.stages.get("petal_fall", first + _LONGEST_BLOOM)
         days = self.timeline.by_day(self.timeline.during(first, last))
         high, extreme = fire_blight.HEAT_LIMITS[self.site.blight_history]

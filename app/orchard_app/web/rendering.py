@@ -1,0 +1,83 @@
+"""Turns values into HTML, JSON and the words that the page uses for them."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+import msgspec
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from orchard_agronomy.scales import horsfall_barratt_grade
+from orchard_app.reports import phrases
+from orchard_app.risk.levels import REACH_BACK, spoken
+from orchard_core.quantities import QUANTITIES
+
+
+@jinja2.pass_context
+def _local(context: jinja2.runtime.Context, time: datetime, pattern: str = "%a {} %b %H:%M") -> str:
+    local = time.astimezone(context["zone"])
+    return local.strftime(pattern.format(local.day))
+
+
+def _percent(value: float | None) -> str:
+    return phrases.percent(value).replace(" ", "\N{NO-BREAK SPACE}")
+
+
+@jinja2.pass_context
+def _link(context: jinja2.runtime.Context, path: str, **query: object) -> str:
+    """A link that keeps the time being looked back at."""
+    given = {
+        name: value
+        for name, value in {"at": context.get("at"), **query}.items()
+        if value is not None
+    }
+    return f"{path}?{urlencode(given)}".rstrip("?")
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_templates.filters |= {
+    "local": _local,
+    "day": phrases.day,
+    "percent": _percent,
+    "spoken": spoken,
+    "grade": horsfall_barratt_grade,
+    "words": phrases.words,
+}
+_templates.globals |= {"link": _link, "REACH_BACK": REACH_BACK, "QUANTITIES": QUANTITIES}
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    orchard = request.app.state.orchard
+    admitted = getattr(request.state, "admitted", False)
+    common = {
+        "orchard_name": orchard.settings.name if admitted else "Orchardwatch",
+        "zone": orchard.settings.zone,
+        "path": request.scope["path"],
+        "admitted": admitted,
+        "has_login": request.app.state.login is not None,
+        "at": None,
+    }
+    return HTMLResponse(_templates.get_template(template).render(common | values), status)
+
+
+def as_json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def refusal(request: Request, status: int, message: str) -> Response:
+    """One line that says what is wrong: as a page for browsers, as JSON for the rest."""
+    if request.scope["path"].startswith("/api/") or "text/html" not in request.headers.get(
+        "accept", ""
+    ):
+        return as_json({"error": message}, status)
+    return page(request, "refusal.html", status, message=message)
