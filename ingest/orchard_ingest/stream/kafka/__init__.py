@@ -1,0 +1,1 @@
+"""Kafka between the bridge and the cleaning stage."""
