@@ -81,9 +81,9 @@ class _Assessment:
 
     def _periods_on_green_tissue(self) -> list[Ints]:
         periods = wet_periods(self.wetness, ended_by_dry_hours=self.site.dry_hours)
-        if green_tip := self.site.stages.get("green_tip"):
+        if green_tip := self._date_of("Leaving out wet periods on dormant trees", "green_tip"):
             dormant = self.timeline.during(green_tip - _DORMANCY, green_tip - timedelta(days=1))
-            return [hours for hours in periods if not dormant[hours[-1]]]
+            periods = [hours for hours in periods if not dormant[hours[-1]]]
         return periods
 
     def _infected_hour(self, hours: Ints, required_hours: RequiredHours) -> int | None:

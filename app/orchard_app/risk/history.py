@@ -47,7 +47,7 @@ class History:
         return min(now, heard[-1].to_pydatetime() + HOUR) if len(heard) else None
 
     def last_judged_hour(self, now: datetime) -> datetime | None:
-        count = self._judged_hours.searchsorted(now)
+        count = int(self._judged_hours.searchsorted(now))
         return self._judged_hours[count - 1].to_pydatetime() if count else None
 
     def judged_hours(self, start: datetime, end: datetime) -> int:

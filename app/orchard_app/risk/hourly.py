@@ -16,6 +16,7 @@ def by_hour(readings: pd.DataFrame) -> pd.DataFrame:
         hourly["rain_mm"] = hours["rain_mm"].sum(min_count=1)
     if "air_temp_c" in readings:
         hourly["low_temp_c"] = hours["air_temp_c"].min()
+    hourly.index = pd.DatetimeIndex(hourly.index).as_unit("us")  # To compare with any datetime.
     return hourly
 
 

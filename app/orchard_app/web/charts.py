@@ -73,7 +73,7 @@ class Panel:
 
 def weather_panels(flagged: pd.DataFrame, axis: TimeAxis) -> list[Panel]:
     """A panel for each quantity: the cleaned series, and a dot for each flagged raw reading."""
-    times_s = pd.DatetimeIndex(flagged["time"]).as_unit("s").asi8
+    times_s = pd.DatetimeIndex(flagged["time"]).as_unit("s").asi8.astype(float)
     values, raw = flagged["value"].to_numpy(float), flagged["raw"].to_numpy(float)
     faulty = ~flagged["flag"].isin(_UNFLAGGED).to_numpy()
     panels = []
@@ -118,7 +118,7 @@ def _weather_panel(name: str, times_s: Floats, values: Floats, axis: TimeAxis) -
     step_h = math.ceil((axis.end - axis.start) / HOUR / _MOST_POINTS)
     known = ~np.isnan(values)
     steps = ((times_s[known] - axis.start.timestamp()) // (3600 * step_h)).astype(int)
-    counts, sums = np.bincount(steps), np.bincount(steps, values[known])
+    counts, sums = np.bincount(steps), np.bincount(steps, values[known]).astype(float)
     xs = axis.x(axis.start.timestamp() + (np.arange(len(counts)) + 0.5) * 3600 * step_h)
     title = ", ".join(QUANTITIES[name])
     if name == "rain_mm":

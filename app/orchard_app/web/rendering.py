@@ -61,6 +61,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
     admitted = getattr(request.state, "admitted", False)
     common = {
         "orchard_name": orchard.settings.name if admitted else "Orchardwatch",
+        "notice": orchard.settings.notice if admitted else "",
         "zone": orchard.settings.zone,
         "path": request.scope["path"],
         "admitted": admitted,

@@ -4,7 +4,7 @@ import errno
 import os
 import signal
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -78,6 +78,7 @@ def serve(
     stop_on_sigterm()
     with (
         suppress(KeyboardInterrupt),
+        closing(orchard.records),
         listen(host, settings.web.port, any_port=any_port) as listener,
         Scheduler(directory, settings, board),
         orchard.keeping_risks_fresh(),
