@@ -17,7 +17,6 @@ from orchard_fusion.examiner import Examiner
 from orchard_fusion.media import content_hash, photo_format
 from orchard_fusion.photo import load_photo
 from orchard_fusion.results import Diagnosis, sentences
-from orchard_models.runtime import Prediction
 from orchard_models.spec import WINDOW_DAYS, WINDOW_QUANTITIES
 
 if TYPE_CHECKING:
@@ -75,9 +74,9 @@ class Diagnoser:
         photo = load_photo(path)
         capture = photo_capture(photo.exif, zone).at(at)
         window = self.window(capture, weather)
-        found, prediction = self.examiner.examine(photo.picture, window)
+        found, shares = self.examiner.examine(photo.picture, window)
         found = replace(found, drawn=photo.drawn, capture=capture)
-        return self._with_weather(found, prediction, window, offered=weather is not None)
+        return self._with_weather(found, shares, window, offered=weather is not None)
 
     def _diagnose_video(
         self, path: Path, weather: WeatherSource | None, at: datetime | None
@@ -89,16 +88,16 @@ class Diagnoser:
         with Clip(path) as clip:
             capture = video_capture(clip.tags).at(at)
             window = self.window(capture, weather)
-            found, prediction = survey(clip, self.examiner, window)
+            found, shares = survey(clip, self.examiner, window)
         findings = [
             replace(finding, file=str(path), capture=capture, used_weather=window is not None)
             for finding in found.findings or []
         ]
         found = replace(found, capture=capture, findings=findings)
-        return self._with_weather(found, prediction, window, offered=weather is not None)
+        return self._with_weather(found, shares, window, offered=weather is not None)
 
     def _with_weather(
-        self, found: Diagnosis, prediction: Prediction, window: Floats | None, *, offered: bool
+        self, found: Diagnosis, shares: Floats | None, window: Floats | None, *, offered: bool
     ) -> Diagnosis:
         """Say what weather was used, or why none was."""
         model, time = self.examiner.model, found.capture.time
@@ -113,8 +112,8 @@ class Diagnoser:
             alone = f"Judged from the {'photo' if found.findings is None else 'video'} alone."
             return replace(found, message=sentences(found.message, alone, reason))
         attention = None
-        if prediction.attention is not None:
+        if shares is not None:
             quantities, end = model.spec.window_quantities, window_span(time)[1]
-            attention = summarise_attention(prediction.attention, window, quantities, end)
+            attention = summarise_attention(shares, window, quantities, end)
         message = sentences(found.message, found.capture.note)
         return replace(found, used_weather=True, attention=attention, message=message)

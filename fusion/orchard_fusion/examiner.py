@@ -18,28 +18,29 @@ class Examiner:
         self._outliner = None if "diseases" in model.outputs else model
         self.model = Model(threads=threads) if self._outliner else model
 
-    def examine(self, picture: Bytes, window: Floats | None) -> tuple[Diagnosis, Prediction]:
-        prediction = self.predict(picture, window)
-        return self.conclude(picture, prediction), prediction
+    def examine(self, picture: Bytes, window: Floats | None) -> tuple[Diagnosis, Floats | None]:
+        """The answer, and the model's attention to the window.
 
-    def predict(self, picture: Bytes, window: Floats | None) -> Prediction:
+        A flawed picture hides small lesions, so it never shows that a leaf is healthy.
+        """
+        prediction = self._predict(picture, window)
+        verdict = judge(prediction, self.model.spec)
+        flaws = find_flaws(picture, verdict.mask, verdict.organ)
+        answer = Diagnosis(
+            status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
+            organ=verdict.organ,
+            severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 2),
+            diseases=verdict.diseases,
+            message=sentences(verdict.message, *(ADVICE[flaw] for flaw in flaws)),
+            retake=flaws,
+            picture=picture,
+            mask=verdict.mask,
+        )
+        return answer, prediction.attention
+
+    def _predict(self, picture: Bytes, window: Floats | None) -> Prediction:
         prediction = self.model.predict(stretch(picture, self.model.spec.image_px), window)
         if self._outliner is None:
             return prediction
         outline = self._outliner.predict(stretch(picture, self._outliner.spec.image_px))
         return replace(prediction, tissue=outline.tissue)
-
-    def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
-        """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
-        verdict = judge(prediction, self.model.spec)
-        flaws = find_flaws(picture, verdict.mask, verdict.organ)
-        return Diagnosis(
-            status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
-            organ=verdict.organ,
-            severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 2),
-            diseases=verdict.diseases,
-            message=sentences(*(ADVICE[flaw] for flaw in flaws), verdict.message),
-            retake=flaws,
-            picture=picture,
-            mask=verdict.mask,
-        )

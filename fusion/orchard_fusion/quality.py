@@ -29,7 +29,7 @@ def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> tuple[s
     if min(picture.shape[:2]) < MIN_SIDE_PX:
         return ("small",)
     picture, tissue = _at_common_scale(picture, mask)
-    share = tissue.mean()
+    share = tissue[::2, ::2].mean()
     if share < MIN_TISSUE_SHARE / 10:
         tissue = np.ones_like(tissue)
     red, green, blue = picture[::2, ::2][tissue[::2, ::2] > 0].T
@@ -40,7 +40,7 @@ def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> tuple[s
     if (dimmest > 240).mean() > MAX_WHITE_SHARE:
         return ("bright",)
     found = {
-        "blurred": sharpness(picture, tissue)
+        "blurred": sharpness(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), tissue)
         < MIN_SHARPNESS["leaf" if organ == "leaf" else "fruit"],
         "far": 0 < share < MIN_TISSUE_SHARE,
         "grey": (brightest - dimmest).mean() < MIN_CHROMA,
@@ -48,12 +48,12 @@ def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> tuple[s
     return tuple(flaw for flaw, present in found.items() if present)
 
 
-def sharpness(picture: Bytes, tissue: Bytes) -> float:
+def sharpness(grey: Bytes, tissue: Bytes) -> float:
     """How much the strongest edges lose when blurred further, in the worst of four directions.
 
     An edge that is blurred already loses little, so 1 is the least. Contrast cancels out.
     """
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey = grey.astype(np.float32)
     near = cv2.dilate(tissue, np.ones((9, 9), np.uint8))[::2, ::2] > 0
     fine, coarse = (_bends(cv2.GaussianBlur(grey, (0, 0), sigma), near) for sigma in (0.8, 2.5))
     return float((fine / (coarse + 0.01)).min())

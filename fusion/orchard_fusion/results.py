@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from orchard_agronomy.scales import horsfall_barratt_grade
 from orchard_fusion.arrays import Bytes
 from orchard_fusion.attention import Attention
 from orchard_fusion.capture import Capture
 from orchard_fusion.verdict import Finding
+from orchard_models.spec import LESION, SOUND
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,11 @@ class Surface:
     seen_pct: float
     turned_deg: float
     closed: bool  # The turn came back to where it began.
+
+    def areas_pct(self, diseases: int) -> list[float]:
+        """Each disease's share of the skin that was seen."""
+        cells = np.bincount(self.mask.ravel(), minlength=LESION + diseases)
+        return (100 * cells[LESION:] / cells[SOUND:].sum()).tolist()
 
     def to_json(self) -> dict[str, Any]:
         return {

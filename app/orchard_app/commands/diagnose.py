@@ -21,10 +21,11 @@ from orchard_fusion.alignment import hourly_table
 from orchard_fusion.diagnosis import Diagnoser, WeatherSource
 from orchard_fusion.media import find_media
 from orchard_fusion.output import PictureFolder, describe
-from orchard_fusion.results import Diagnosis
+from orchard_fusion.results import Diagnosis, sentences
 from orchard_ingest.files.hints import Hints
 
 MAX_WORKERS = 8
+NO_BLOCK_FOUND = "Recorded in no block, as it has no GPS place in one; --block names it."
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -70,6 +71,7 @@ def command(
     source = _read_weather(weather, zone, hints) if weather else None
     files = _expand(paths, skipped=[folder for folder in (masks, overlays) if folder])
     workers = min(len(files), os.cpu_count() or 1, MAX_WORKERS)
+    threads = 1 if workers > 1 else 0  # 0 lets a lone file's model use every core.
 
     with ExitStack() as stack:
         if camera is not None:
@@ -77,10 +79,10 @@ def command(
 
             answers = watch_camera(camera, Diagnoser(model), source, _parse_time(at_text, zone))
         elif directory:
-            judge = stack.enter_context(_recording(directory, model, block, at_text, zone))
+            judge = stack.enter_context(_recording(directory, model, threads, block, at_text, zone))
             answers = _in_order(judge, files, workers)
         else:
-            diagnoser, at = Diagnoser(model, threads=int(workers > 1)), _parse_time(at_text, zone)
+            diagnoser, at = Diagnoser(model, threads=threads), _parse_time(at_text, zone)
             judge = partial(diagnoser.diagnose, weather=source, zone=zone, at=at)
             answers = _in_order(judge, files, workers)
         all_read = _print_and_save(answers, files, as_json, masks, overlays)
@@ -127,7 +129,12 @@ def _expand(paths: Iterable[str], skipped: Sequence[Path]) -> list[str]:
 
 @contextmanager
 def _recording(
-    directory: Path, model: Path | None, block: str | None, at_text: str | None, zone: tzinfo | None
+    directory: Path,
+    model: Path | None,
+    threads: int,
+    block: str | None,
+    at_text: str | None,
+    zone: tzinfo | None,
 ) -> Iterator[Judge]:
     from orchard_app.recording import Recorder
     from orchard_app.settings import load_settings
@@ -135,16 +142,18 @@ def _recording(
 
     settings = load_settings(directory)
     at = _parse_time(at_text, zone or settings.stated_zone)
-    recorder = Recorder(
-        directory, settings, open_store(directory, settings.servers.influx or None), model
-    )
+    store = open_store(directory, settings.servers.influx or None)
+    if block and settings.blocks and block not in [each.name for each in settings.blocks]:
+        names = [each.name for each in settings.all_blocks(node.name for node in store.nodes())]
+        if block not in names:
+            raise click.BadParameter(f"choose from {', '.join(names)}.", param_hint="--block")
+    recorder = Recorder(directory, settings, store, model, threads=threads)
 
     def judge(file: str) -> Diagnosis:
-        try:
-            found, _ = recorder.diagnose_and_record(Path(file), block=block, at=at, zone=zone)
-        except InputError as error:
-            return Diagnosis(file=file, message=str(error))
-        return replace(found, file=file)
+        found, records = recorder.diagnose_and_record(file, block=block, at=at, zone=zone)
+        if records and not records[0].block:
+            return replace(found, message=sentences(found.message, NO_BLOCK_FOUND))
+        return found
 
     yield judge
     recorder.export()
