@@ -37,21 +37,18 @@ class Demo:
     def __init__(
         self, directory: Path, settings: Settings, pipeline: Pipeline, now: datetime
     ) -> None:
-        self._directory, self._settings, self._pipeline, self._now = (
-            directory,
-            settings,
-            pipeline,
-            now,
-        )
+        self._directory = directory
+        self._settings = settings
+        self._pipeline = pipeline
+        self._now = now
         self._recorder = Recorder(directory, settings, pipeline.store, threads=1)
         self._progress = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
     def send_readings(self, recorded: pd.DataFrame | None) -> None:
         """Without a recorded series, the weather is made up."""
         url, sent = self._pipeline.mqtt_url, 0
-        with self._step(
-            1, f"{len(BLOCKS)} simulated nodes send their readings to {url}", len(BLOCKS)
-        ) as advance:
+        title = f"Simulated nodes send their readings to {url}"
+        with self._step(1, title, len(BLOCKS)) as advance:
             for number, block in enumerate(BLOCKS):
                 series = recorded
                 if series is None:
@@ -61,9 +58,7 @@ class Demo:
                     url, SITE, block.node, folder, weather.exposure(series, number)
                 ).sampled
                 advance()
-        self._say(
-            f"{sent:,} readings went from the drivers through MQTT and cleaning to the store."
-        )
+        self._say(f"{sent:,} readings from {len(BLOCKS)} nodes were cleaned and stored.")
 
     def diagnose(self, photos: Sequence[Path] | None) -> int:
         """Without photos, leaves are drawn. Returns how many files could not be read."""
@@ -118,10 +113,10 @@ def print_summary(facts: Facts, files: ReportFiles) -> None:
     headings = ("Block", "Weather risk", "Diseases seen", "Incidence", "Severity", "Data")
     overview = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name, risk, _infections, *found in map(overview_row, facts.blocks):
-        overview.add_row(*map(_styled, (name, risk, *found)))
+        overview.add_row(_styled(name), _styled(risk), *map(_styled, found))
     needs = Table.grid(padding=(0, 2))
     for action in actions(facts):
-        needs.add_row(*map(_styled, action))
+        needs.add_row(_styled(action.badge), action.block, action.text)
     console.print()
     console.print(overview)
     console.print("\nWhat needs action", style="bold")

@@ -64,8 +64,9 @@ def stretch_of(recorded: pd.DataFrame) -> pd.DataFrame:
     air = thinned.reindex(columns=["air_temp_c", "humidity_pct"])
     muggy = air["air_temp_c"].between(8, 25) & (air["humidity_pct"] >= 90)
     earliest_end = min(thinned.index[0] + SPAN, thinned.index[-1])
-    end = muggy.rolling(SPAN).sum().loc[earliest_end:].iloc[::-1].idxmax()
-    return thinned.loc[pd.Timestamp(end) - SPAN : end]
+    latest_first = muggy.rolling(SPAN).sum().loc[earliest_end:].iloc[::-1]
+    end = latest_first.index[latest_first.argmax()]
+    return thinned.loc[end - SPAN : end]
 
 
 def ending_now(stretch: pd.DataFrame, now: datetime) -> pd.DataFrame:
@@ -100,4 +101,4 @@ def exposure(weather: pd.DataFrame, block: int) -> list[tuple[float, Conditions]
     elif block == 3:  # A battery that runs flat.
         weather = weather[days_ago >= min(2.2, days_ago[0] / 2)]
     rows = zip(weather.index, weather.to_numpy().tolist(), faults, strict=False)
-    return [(time.timestamp(), Conditions(*values, fault)) for time, values, fault in rows]
+    return [(time.timestamp(), Conditions._make((*values, fault))) for time, values, fault in rows]

@@ -57,7 +57,7 @@ def weather_chart(
 ) -> Chart:
     """Temperature above, humidity and rain below. Missing hours stay blank."""
     across = _Scale(start.timestamp(), end.timestamp(), _LEFT, _RIGHT)
-    xs = across.each(pd.DatetimeIndex(hourly.index).as_unit("s").asi8 + _HOUR_S / 2)
+    xs = across.each(pd.DatetimeIndex(hourly.index).as_unit("s").asi8.astype(float) + _HOUR_S / 2)
     columns = hourly.reindex(columns=["air_temp_c", "humidity_pct", "rain_mm"])
     temp_c, humidity_pct, rain_mm = columns.to_numpy(float).T
     warmth, moisture = _rounded_scale(temp_c, 10, 66, 18), _Scale(0, 100, 126, 78)

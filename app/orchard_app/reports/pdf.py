@@ -76,7 +76,7 @@ class _Pages(FPDF):
             self.ln(3)
             self._style(8, ink)
             self.set_fill_color(ground)
-            self.multi_cell(0, 4, notice, align="L", fill=True, padding=2.5)
+            self.multi_cell(0, 4, notice, align="L", fill=True, padding=3)
 
     def section(self, section: Section) -> None:
         self.ln(7)
