@@ -76,7 +76,7 @@ class Diagnoser:
         window = self.window(capture, weather)
         found, shares = self.examiner.examine(photo.picture, window)
         found = replace(found, drawn=photo.drawn, capture=capture)
-        return self._with_weather(found, shares, window, offered=weather is not None)
+        return self.explain(found, shares, window, offered=weather is not None)
 
     def _diagnose_video(
         self, path: Path, weather: WeatherSource | None, at: datetime | None
@@ -94,9 +94,9 @@ class Diagnoser:
             for finding in found.findings or []
         ]
         found = replace(found, capture=capture, findings=findings)
-        return self._with_weather(found, shares, window, offered=weather is not None)
+        return self.explain(found, shares, window, offered=weather is not None)
 
-    def _with_weather(
+    def explain(
         self, found: Diagnosis, shares: Floats | None, window: Floats | None, *, offered: bool
     ) -> Diagnosis:
         """Say what weather was used, or why none was."""

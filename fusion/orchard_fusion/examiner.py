@@ -23,7 +23,7 @@ class Examiner:
 
         A flawed picture hides small lesions, so it never shows that a leaf is healthy.
         """
-        prediction = self._predict(picture, window)
+        prediction = self.predict(picture, window)
         verdict = judge(prediction, self.model.spec)
         flaws = find_flaws(picture, verdict.mask, verdict.organ)
         answer = Diagnosis(
@@ -38,9 +38,9 @@ class Examiner:
         )
         return answer, prediction.attention
 
-    def _predict(self, picture: Bytes, window: Floats | None) -> Prediction:
+    def predict(self, picture: Bytes, window: Floats | None) -> Prediction:
         prediction = self.model.predict(stretch(picture, self.model.spec.image_px), window)
         if self._outliner is None:
             return prediction
         outline = self._outliner.predict(stretch(picture, self._outliner.spec.image_px))
-        return replace(prediction, tissue=outline.tissue)
+        return replace(prediction, tissue=outline.tissue, routing=outline.routing)

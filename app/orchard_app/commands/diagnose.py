@@ -75,9 +75,7 @@ def command(
 
     with ExitStack() as stack:
         if camera is not None:
-            from orchard_app.live_view import watch_camera
-
-            answers = watch_camera(camera, Diagnoser(model), source, _parse_time(at_text, zone))
+            answers = _watch(camera, Diagnoser(model), source, _parse_time(at_text, zone))
         elif directory:
             judge = stack.enter_context(_recording(directory, model, threads, block, at_text, zone))
             answers = _in_order(judge, files, workers)
@@ -142,7 +140,7 @@ def _recording(
 
     settings = load_settings(directory)
     at = _parse_time(at_text, zone or settings.stated_zone)
-    store = open_store(directory, settings.servers.influx or None)
+    store = open_store(directory, settings.servers.influx, settings.cleaning.rule)
     if block and settings.blocks and block not in [each.name for each in settings.blocks]:
         names = [each.name for each in settings.all_blocks(node.name for node in store.nodes())]
         if block not in names:
@@ -155,8 +153,20 @@ def _recording(
             return replace(found, message=sentences(found.message, NO_BLOCK_FOUND))
         return found
 
-    yield judge
+    with store:
+        yield judge
     recorder.export()
+
+
+def _watch(
+    number: int, diagnoser: Diagnoser, weather: WeatherSource | None, at: datetime | None
+) -> Iterator[Diagnosis]:
+    from orchard_fusion.video.camera import Camera, watch
+    from orchard_fusion.video.live_page import LivePage
+
+    with Camera(number) as camera, LivePage() as page:
+        click.echo(f"Open {page.url} to see the overlay. Ctrl-C stops.", err=True)
+        yield from watch(camera, diagnoser, page.show, weather, at)
 
 
 def _in_order(judge: Judge, files: Iterable[str], workers: int) -> Iterator[Diagnosis]:

@@ -1,10 +1,65 @@
 """Finds out how a path holds its labelled photos."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from orchard_core.errors import InputError, UsageError
+from orchard_fusion.datasets.annotations import Locate, read_annotations
+from orchard_fusion.datasets.folders import find_photos, read_class_folders
 from orchard_fusion.datasets.index import read_index
+from orchard_fusion.datasets.organs import with_organs
+from orchard_fusion.datasets.splits import with_split
 from orchard_models.examples import Example
 
 
 def read_examples(path: Path) -> list[Example]:
-    return read_index(path / "index.csv" if path.is_dir() else path)
+    """From an index, LabelMe or COCO files, or class folders. Each has an organ, site and split."""
+    root = path if path.is_dir() else path.parent
+    examples = _read_as_given(path, root)
+    if not examples:
+        raise InputError(
+            f"{path} holds no labelled photos: no index.csv, LabelMe or COCO file, or class folder."
+        )
+    site = root.resolve().name
+    return with_organs([with_split(replace(e, source=e.source or site)) for e in examples])
+
+
+def select_examples(
+    paths: Iterable[Path], splits: Collection[str], sources: Collection[str] = ()
+) -> list[Example]:
+    """The paths' examples in these splits and, if any are named, of these sources."""
+    examples = [example for path in paths for example in read_examples(path)]
+    present = sorted({example.source for example in examples})
+    if unknown := [name for name in sources if name not in present]:
+        raise UsageError(f"No source {unknown[0]!r}. The photos have {', '.join(present)}.")
+    chosen = [e for e in examples if e.split in splits and e.source in (sources or present)]
+    if not chosen:
+        raise UsageError(f"None of these photos is in the split {' or '.join(splits)}.")
+    return chosen
+
+
+def _read_as_given(path: Path, root: Path) -> list[Example]:
+    if path.suffix.lower() == ".json":
+        return read_annotations(path, root, _locator(root))
+    if not path.is_dir():
+        return read_index(path)
+    if (path / "index.csv").exists():
+        return read_index(path / "index.csv")
+    files, locate = sorted(path.rglob("[!.]*.json")), _locator(root)
+    outlined = [example for file in files for example in read_annotations(file, root, locate)]
+    return outlined or read_class_folders(path)
+
+
+def _locator(root: Path) -> Locate:
+    """Exports keep their photos in all sorts of places, so a unique file name is enough."""
+    by_name = defaultdict(list)
+    for photo in find_photos(root):
+        by_name[photo.name].append(photo)
+
+    def locate(stated: Path) -> Path:
+        others = by_name[stated.name]
+        return others[0] if len(others) == 1 and not stated.exists() else stated
+
+    return locate

@@ -108,9 +108,9 @@ class FruitViews:
 
     def _over_surface(self, turn: Turn, shown: Diagnosis, diseases: list[Finding]) -> Diagnosis:
         names = [disease.name for disease in diseases]
-        closed = turn.finish()
+        turn.finish()
         masks = [_renumber(view.mask, self._names[view], names) for view in turn.views]
-        surface = unwrap(turn, masks, closed=closed)
+        surface = unwrap(turn, masks)
         areas_pct = surface.areas_pct(len(names))
         partly = f"Only {surface.seen_pct:.0f}% of the fruit was seen; a full turn shows the rest."
         own_names = [disease.name for disease in shown.diseases]

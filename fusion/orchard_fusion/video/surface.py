@@ -19,7 +19,7 @@ from orchard_models.inpainting.runtime import Inpainter
 from orchard_models.spec import LESION
 
 MAP_ROWS, MAP_COLUMNS = 128, 384
-MIN_FACING = 0.3  # Cosine. Skin more than 73° from the camera does not count as seen.
+MIN_FACING = 0.17  # Cosine. Skin more than 80° from the camera does not count as seen.
 FACING_PREFERENCE = 30.0  # A view 20° further off has a sixth of the say.
 WRAP_PX = 32
 
@@ -39,17 +39,14 @@ def _inpainter() -> Inpainter:
     return Inpainter()
 
 
-def unwrap(
-    turn: Turn, masks: Sequence[Bytes], *, closed: bool, fill: Fill = fill_by_opencv
-) -> Surface:
+def unwrap(turn: Turn, masks: Sequence[Bytes], fill: Fill = fill_by_opencv) -> Surface:
     """Map a finished turn, given a mask for each of its views. The mask is made before any pixel is."""
     cells = _cells(turn)
     colours = np.zeros((MAP_ROWS, MAP_COLUMNS, 3), np.float32)
     votes = np.zeros((max(int(mask.max()) for mask in masks) + 1, MAP_ROWS, MAP_COLUMNS))
     rows, columns = np.indices((MAP_ROWS, MAP_COLUMNS))
     for view, mask, pose in zip(turn.views, masks, turn.poses, strict=True):
-        points = cells @ pose.T.astype(np.float32)
-        facing = -points[..., 2]
+        points, facing = _project(cells @ pose.T.astype(np.float32), float(turn.closeness))
         labels = look_up(mask, points, cv2.INTER_NEAREST)
         weights = np.exp(FACING_PREFERENCE * (facing - 1)) * ((facing > MIN_FACING) & (labels > 0))
         colours += look_up(view.picture, points) * weights[..., None]
@@ -64,7 +61,7 @@ def unwrap(
         generated=~seen,
         seen_pct=100 * float(seen.mean()),
         turned_deg=float(turn.travelled_deg()[-1]),
-        closed=closed,
+        closed=turn.closed,
     )
 
 
@@ -82,6 +79,14 @@ def _cells(turn: Turn) -> Floats:
     longitude = ((np.arange(MAP_COLUMNS) + 0.5) * 2 * np.pi / MAP_COLUMNS - np.pi)[None, :, None]
     around = np.cos(longitude) * front + np.sin(longitude) * right
     return (np.sqrt(1 - height**2) * around + height * down).astype(np.float32)
+
+
+def _project(points: Floats, closeness: float) -> tuple[Floats, Floats]:
+    """Where points appear within the outline, and the cosine at which the camera sees them."""
+    depth = points[..., 2]
+    magnified = (1 - closeness**2) ** 0.5 / (1 + closeness * depth)
+    facing = -(depth + closeness) / np.sqrt(1 + closeness**2 + 2 * closeness * depth)
+    return points * magnified[..., None], facing
 
 
 def _elect(shares: Floats, seen: Bytes) -> Bytes:

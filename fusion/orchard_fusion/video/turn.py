@@ -1,5 +1,6 @@
 """Follows a fruit as it turns, and closes the loop when a side comes round again."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,17 @@ MIN_CLOSING_SCORE = 0.5
 PATIENCE = 4  # Views in a row that may fail to match before the turn is lost.
 MIN_LOOP_DEG = 200.0
 MAX_DRIFT = 0.25  # Of the way turned. A close camera makes every step look larger than it is.
+USUAL_CLOSENESS = 0.12  # The fruit's radius over its distance from the camera.
+MAX_CLOSENESS = 0.25
 
 
 class Link(NamedTuple):
     first: int
     second: int
     rotation: Floats
+
+    def misfit_deg(self, poses: list[Floats]) -> float:
+        return angle_deg(poses[self.second].T @ self.rotation @ poses[self.first])
 
 
 class Turn:
@@ -39,6 +45,8 @@ class Turn:
         self.poses = [np.eye(3)]
         self.followed = 1
         self.speed_deg_s = 0.0
+        self.closed = False
+        self.closeness = USUAL_CLOSENESS
         self._misses = 0
         self._spin = np.zeros(3)  # Radians a second.
         self._since_key = np.eye(3)
@@ -47,7 +55,7 @@ class Turn:
 
     @property
     def lost(self) -> bool:
-        return self._misses >= PATIENCE
+        return self._misses >= min(PATIENCE, self.followed)
 
     @property
     def full(self) -> bool:
@@ -72,19 +80,31 @@ class Turn:
         if angle_deg(match.rotation) >= KEY_STEP_DEG:
             self._keep_latest()
 
-    def finish(self) -> bool:
-        """Settle the poses so that a side seen twice lands on itself. Whether the loop closed."""
+    def finish(self) -> None:
+        """Settle the poses so that a side seen twice lands on itself.
+
+        Near skin moves faster than the outline suggests, so every step was measured too large.
+        A closed loop shows by how much, and so how close the camera was.
+        """
         self._keep_latest()
-        links = [
-            Link(index, index + 1, self.poses[index + 1] @ self.poses[index].T)
-            for index in range(len(self.poses) - 1)
-        ]
+        steps = [to_vector(after @ before.T) for before, after in pairwise(self.poses)]
         closing = self._closing_link()
         if closing:
-            links.append(closing)
+            trials = np.linspace(0, MAX_CLOSENESS, 13)
+            self.closed = True
+            self.closeness = min(trials, key=lambda k: closing.misfit_deg(_chain(steps, k)))
+        self.poses = _chain(steps, self.closeness)
+        links = [
+            Link(index, index + 1, after @ before.T)
+            for index, (before, after) in enumerate(pairwise(self.poses))
+        ]
+        if closing:
+            links.append(closing._replace(rotation=self._in_perspective(closing.rotation)))
             self._settle(links)
         self._settle(links + self._revisits())
-        return closing is not None
+
+    def _in_perspective(self, measured: Floats) -> Floats:
+        return _true_step(to_vector(measured), self.closeness)
 
     def sides(self) -> Floats:
         """(views, 3): the point of the fruit that faces the camera in each view."""
@@ -142,7 +162,7 @@ class Turn:
                 guess = self.poses[second] @ self.poses[first].T
                 match = match_views(self.views[first], view, guess, search=True)
                 if match.score > MIN_CLOSING_SCORE:
-                    links.append(Link(first, second, match.rotation))
+                    links.append(Link(first, second, self._in_perspective(match.rotation)))
         return links
 
     def _settle(self, links: list[Link]) -> None:
@@ -160,3 +180,16 @@ class Turn:
             ]
             nudges = solver @ np.array(misfits)
             self.poses = [pose @ to_rotation(n) for pose, n in zip(self.poses, nudges, strict=True)]
+
+
+def _true_step(measured: Floats, closeness: float) -> Floats:
+    """Perspective overstates a turn, but not a roll about the line of sight."""
+    excess = 1 + closeness
+    return to_rotation(measured / (excess, excess, 1))
+
+
+def _chain(steps: list[Floats], closeness: float) -> list[Floats]:
+    poses = [np.eye(3)]
+    for step in steps:
+        poses.append(_true_step(step, closeness) @ poses[-1])
+    return poses
