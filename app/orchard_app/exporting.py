@@ -53,7 +53,9 @@ def _waiting(records: Records, table: _Table) -> list[_Waiting]:
 
 def _export(records: Records, influx: Influx, table: _Table, rows: list[_Waiting]) -> None:
     # Rewriting a point would leave its old tags and fields beside the new ones.
-    if stale := [row.exported_ms for row in rows if row.exported_ms is not None]:
+    stale = [row.exported_ms for row in rows if row.exported_ms is not None]
+    # The question comes first: it fails in an outage, before any row is stamped as sent.
+    if influx.series("SHOW MEASUREMENTS LIMIT 1") and stale:
         _delete(influx, table, stale)
     stamps_ms = _stamp(records, table, rows)
     influx.write(

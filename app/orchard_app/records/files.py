@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from orchard_app.durable import replacing
 from orchard_app.records.entries import Pictures, Record, Source
+from orchard_core.files import replacing
 
 PictureKind = Literal["overlay", "thumbnail", "mask", "frame", "surface"]
 

@@ -1,6 +1,8 @@
 """What needs doing in each block, most urgent first."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from orchard_app.records import NO_BLOCK
@@ -40,12 +42,9 @@ def actions(facts: Facts) -> list[Action]:
 
 def _weather_needs(block: BlockFacts, facts: Facts) -> Iterator[tuple[Badge, str]]:
     risk, zone = block.risk, facts.settings.zone
-    for event in risk.recent_infections(facts.end):
-        since = phrases.moment(event.start, zone)
-        yield (
-            _INFECTION,
-            f"{phrases.words(event.disease).capitalize()} infection, wet from {since}.",
-        )
+    for start, events in groupby(risk.recent_infections(facts.end), attrgetter("start")):
+        names = " and ".join(phrases.words(event.disease) for event in events).capitalize()
+        yield _INFECTION, f"{names} infection, wet from {phrases.moment(start, zone)}."
     for frost in block.frosts:
         yield _FROST, phrases.frost(frost, zone)
     if risk.level == "unknown":

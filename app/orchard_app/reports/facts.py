@@ -113,21 +113,18 @@ def gather(records: Records, board: RiskBoard, start: datetime, end: datetime) -
     except ServerError as error:
         outage, weather = str(error), {}
         risks = {
-            each.name: _unknown(each, "Weather can't be read.") for each in board.settings.blocks
+            each.name: BlockRisk.unknown(each, "Weather can't be read.")
+            for each in board.settings.blocks
         }
     for name, last in records.last_scouted(end).items():
         if name not in risks and end - last < DATES_LAST:
             reason = "Its photos have no position within a block." if name == NO_BLOCK else ""
-            risks[name] = _unknown(Block(name), reason or "It is not in the settings.")
+            risks[name] = BlockRisk.unknown(Block(name), reason or "It is not in the settings.")
     blocks = [
         _block_facts(records, board.settings, risk, weather.get(risk.node or ""), start, end)
         for risk in risks.values()
     ]
     return Facts(board.settings, start, end, blocks, outage)
-
-
-def _unknown(block: Block, reason: str) -> BlockRisk:
-    return BlockRisk(block, "unknown", reason, None, [], None)
 
 
 def _block_facts(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC
 from pathlib import Path
 
-from orchard_app.durable import replacing
 from orchard_app.records.files import PhotoFiles
 from orchard_app.reports.archive import ReportFiles, report_files
 from orchard_app.reports.content import compose
@@ -12,6 +11,7 @@ from orchard_app.reports.facts import Facts
 from orchard_app.reports.html import render_html
 from orchard_app.reports.pdf import render_pdf
 from orchard_app.reports.spreadsheet import render_csv
+from orchard_core.files import replacing
 
 
 def write_report(

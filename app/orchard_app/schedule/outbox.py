@@ -92,8 +92,12 @@ def _channel(recipient: Recipient) -> "Apprise":
             raise UsageError(f"{where} needs {variable[1]}. Set it in the environment.")
         return value if variable[0] == recipient.url else quote(value, safe="")
 
-    channel = Apprise()
-    if not channel.add(_VARIABLE.sub(fill, recipient.url)):
+    url, channel = _VARIABLE.sub(fill, recipient.url), Apprise()
+    apprise_log = logging.getLogger("apprise")
+    apprise_log.disabled = True  # It would print a malformed URL, password and all.
+    is_usable = channel.add(url)
+    apprise_log.disabled = False
+    if not is_usable:
         raise UsageError(
             f"{where} is no Apprise URL. Write it like "
             '"mailtos://me:${MAIL_PASSWORD}@example.org" or "json://HOST:PORT/PATH".'
