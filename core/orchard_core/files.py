@@ -1,17 +1,29 @@
-"""Small files that must outlast a power cut."""
+"""Writing a file so that a crash or a power cut leaves all of it or none."""
 
 import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+DRAFT_SUFFIX = ".part"
+PRIVATE = 0o600
 
 
-def write_durably(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """Replace the file in one step: a reader, or the next boot, finds the old or the new."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    draft = path.with_name(f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
-            file.write(content)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_durably(path: Path, content: bytes, mode: int = 0o666) -> None:
+    with replacing(path, mode) as file:
+        file.write(content)

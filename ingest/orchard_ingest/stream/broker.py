@@ -14,6 +14,8 @@ from amqtt.errors import BrokerError
 
 from orchard_core.errors import ServerError, UsageError
 from orchard_core.mqtt import BrokerAddress, Login
+from orchard_ingest.access.credentials import Credentials
+from orchard_ingest.access.guard import GuardedBroker
 
 CERT_FILE_VARIABLE = "ORCHARD_MQTT_CERT_FILE"
 KEY_FILE_VARIABLE = "ORCHARD_MQTT_KEY_FILE"
@@ -37,7 +39,7 @@ class EmbeddedBroker:
         reachable_host = LOOPBACK if self._host == "0.0.0.0" else self._host
         self.address = BrokerAddress(reachable_host, port, tls=bool(self._tls))
         self.bridge_address = BrokerAddress(LOOPBACK, _free_port(LOOPBACK, 0))
-        self.bridge_login: Login | None = None
+        self.bridge_login = Login("bridge", None)  # Not whichever one the environment holds.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="broker", daemon=True)
 
@@ -70,9 +72,8 @@ class EmbeddedBroker:
             },
             "session_expiry_interval": 3600,  # Nodes resend, so an old session is only a cost.
         }
-        if not _is_loopback(self._host):
-            raise UsageError("The embedded broker listens on loopback only.")
-        broker = Broker(config)
+        open_listeners = ("default", "nodes") if _is_loopback(self._host) else ("default",)
+        broker = GuardedBroker(config, Credentials(self._directory), open_listeners)
         try:
             await broker.start()
         except BrokerError as error:
