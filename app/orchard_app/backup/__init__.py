@@ -1,0 +1,1 @@
+"""An orchard's folder and its InfluxDB points, in one zip file."""
