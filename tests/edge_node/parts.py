@@ -58,6 +58,11 @@ def node_process(directory, url, *options, environment=None):
     return Process(command, directory / "node.log", environment=environment)
 
 
+def peak_mb(process):
+    status = Path(f"/proc/{process.child.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def fill(spool, count):
     for index in range(count):
         values = WEATHER.known() | {"gas_volts": 0.1644, "gas_rs_ohm": 28396.0}
