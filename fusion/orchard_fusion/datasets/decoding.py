@@ -28,9 +28,9 @@ def decode_photos(examples: Sequence[Example], side_px: int) -> Photos:
     def decode(row: int) -> bool:
         example = examples[row]
         try:
-            images[row] = _picture(example, side_px)
+            images[row] = stretch(read_picture(example), side_px)
             if example.mask is not None:
-                masks[row] = fit_mask(_mask(example.mask), images[row])
+                masks[row] = fit_mask(read_mask(example.mask), images[row])
         except InputError as error:
             log.warning("Left out: %s", error)
             return False
@@ -57,12 +57,11 @@ def drawn_examples(count: int, side_px: int) -> list[Example]:
     return examples
 
 
-def _picture(example: Example, side_px: int) -> Bytes:
-    image = example.image
-    return stretch(load_photo(image).picture if isinstance(image, Path) else image, side_px)
+def read_picture(example: Example) -> Bytes:
+    return load_photo(example.image).picture if isinstance(example.image, Path) else example.image
 
 
-def _mask(mask: Path | Bytes) -> Bytes:
+def read_mask(mask: Path | Bytes) -> Bytes:
     if not isinstance(mask, Path):
         return mask
     try:

@@ -31,7 +31,7 @@ _OTHER_NAMES = {
 }
 # In a list set apart by spaces, these words end or begin a name of several words.
 _JOINED = re.compile(
-    r"\s+(?=(?:rot|spot|mildew|mou?ld|blight|leaf|eye)\b)|\b(?:apple|cedar)\s+", re.IGNORECASE
+    r"\s+(?=(?:rot|spot|mildew|mou?ld|blight|leaf|eye)\b)|\b(?:apple|cedar|sooty)\s+", re.IGNORECASE
 )
 
 

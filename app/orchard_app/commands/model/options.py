@@ -28,6 +28,13 @@ weather_option = click.option(
     type=EXISTING_FILE,
     help="Real weather for the simulated pairing of photos that have none. Repeatable.",
 )
+source_option = click.option(
+    "--source",
+    "sources",
+    metavar="NAME",
+    multiple=True,
+    help="Only the photos of this data set or site. Repeatable.",
+)
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
 
 

@@ -14,6 +14,7 @@ from orchard_app.commands.model.options import (
     read_records,
     require_torch,
     seed_option,
+    source_option,
     training_progress,
     weather_option,
 )
@@ -41,6 +42,7 @@ def _typed(text: str) -> object:
 
 @click.command()
 @data_argument
+@source_option
 @click.option("--arch", type=click.Choice(list(ARCHITECTURES)), help="[default: fusion]")
 @click.option("--set", "settings", metavar="NAME=VALUE", multiple=True, callback=_parse_settings,
               help="A setting of the architecture. Repeatable.")  # fmt: skip
@@ -62,6 +64,7 @@ def _typed(text: str) -> object:
 @seed_option
 def train(
     data: tuple[Path, ...],
+    sources: tuple[str, ...],
     arch: str | None,
     settings: dict[str, Any],
     out: Path | None,
@@ -76,13 +79,13 @@ def train(
 ) -> None:
     """Train a model on labelled photos. Run it again after an interruption, and it resumes."""
     require_torch()
-    from orchard_fusion.datasets.sources import read_examples
+    from orchard_fusion.datasets.sources import select_examples
     from orchard_fusion.lessons import Lesson, train_model
     from orchard_models.training.loop import Plan
 
     if not data:
         raise UsageError("Name the labelled photos to train on.")
-    examples = [e for path in data for e in read_examples(path) if e.split == "train"]
+    examples = select_examples(data, ["train"], sources)
     lesson = Lesson(arch, settings, weights, earlier, teacher, read_records(weather, zone), drawn)
     out = out or Path("runs", f"{arch or 'fusion'}.onnx")
     with training_progress() as on_progress:
