@@ -4,8 +4,7 @@ import errno
 import os
 import signal
 import socket
-from contextlib import closing, suppress
-from datetime import datetime
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
@@ -54,36 +53,27 @@ def stop_on_sigterm() -> None:
 
 
 def serve(
-    directory: Path,
-    settings: Settings,
-    pipeline: Pipeline,
-    *,
-    any_port: bool = False,
-    at: datetime | None = None,
+    directory: Path, settings: Settings, pipeline: Pipeline, *, any_port: bool = False
 ) -> None:
-    """`at` makes the printed link open the page as of that time."""
     host = settings.web.host
     login = login_for(host)
-    board = RiskBoard(settings, pipeline.store)
-    orchard = Orchard(directory, settings, board, Recorder(directory, settings, pipeline.store))
-    config = uvicorn.Config(
-        create_app(orchard, pipeline, login),
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-        timeout_graceful_shutdown=_FINISH_REQUESTS_S,
-    )
     stop_on_sigterm()
-    with (
-        suppress(KeyboardInterrupt),
-        closing(orchard.records),
-        listen(host, settings.web.port, any_port=any_port) as listener,
-        Scheduler(directory, settings, board),
-        orchard.keeping_risks_fresh(),
-    ):
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(listen(host, settings.web.port, any_port=any_port))
+        board = RiskBoard(settings, pipeline.store)
+        orchard = Orchard(directory, settings, board, Recorder(directory, settings, pipeline.store))
+        stack.callback(orchard.records.close)
+        stack.enter_context(Scheduler(directory, settings, board))
+        stack.enter_context(orchard.keeping_risks_fresh())
+        config = uvicorn.Config(
+            create_app(orchard, pipeline, login),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=_FINISH_REQUESTS_S,
+        )
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        query = f"?at={at:%Y-%m-%dT%H:%M:%SZ}" if at else ""
-        click.echo(f"The page is at http://{address}/{query} (Ctrl-C stops it).", err=True)
+        click.echo(f"The page is at http://{address}/ (Ctrl-C stops it).", err=True)
         uvicorn.Server(config).run([listener])
