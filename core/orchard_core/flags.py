@@ -15,6 +15,10 @@ class Verdict(IntEnum):
     OFFSET = 6  # A jump that returns hours later.
     STUCK = 7
     OUTLIER = 8  # By the plain 3σ rule.
+    ERRATIC = 9  # Among wild steps.
+
+
+VERDICT_BITS = 15
 
 
 class Fill(IntEnum):

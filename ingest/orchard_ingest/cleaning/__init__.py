@@ -3,9 +3,10 @@
 These names need only NumPy. `frames`, `fitness` and `plot` work on pandas frames.
 """
 
-from orchard_ingest.cleaning.gaps import COMPLETE_MARGIN_S, complete
-from orchard_ingest.cleaning.judge import LOOK_AHEAD_S, LOOK_BACK_S, Rule, clean_arrays
-from orchard_ingest.cleaning.series import Cleaned, Readings, settle
+from orchard_ingest.cleaning.arrays import Cleaned, Readings, Rule
+from orchard_ingest.cleaning.judge import LOOK_AHEAD_S, LOOK_BACK_S, clean_arrays
+from orchard_ingest.cleaning.repeats import settle
+from orchard_ingest.cleaning.review import COMPLETE_MARGIN_S, complete
 
 __all__ = [
     "COMPLETE_MARGIN_S",

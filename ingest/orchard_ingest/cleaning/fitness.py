@@ -1,7 +1,7 @@
 """Whether a node's humidity can be trusted to find infections.
 
 Each reading of a sensor that is 10 points low looks sound, yet it misses nearly every wet period.
-So this judges weeks of cleaned readings, and compares nodes. Tables are (nodes, hours), NaN unknown.
+So this judges weeks of cleaned readings, and compares nodes. Tables are (nodes, hours).
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from orchard_ingest.cleaning.series import Floats, Mask
+from orchard_ingest.cleaning.arrays import Floats, Ints, Mask
+from orchard_ingest.cleaning.limits import SATURATED_PCT
 
 FITNESS_DAYS = 30
 NEAR_SATURATION_PCT = 92
-PINNED_PCT = 99
 RAIN_MM = 0.2
 _HOURS = 24 * FITNESS_DAYS
 _WEEK = slice(-7 * 24, None)
@@ -88,41 +88,49 @@ def unfit_spans(wide: pd.DataFrame) -> list[Unfit]:
 
 
 def _never_saturated(hours: _Hours) -> Iterator[_Finding]:
-    """Sound stations pass 94 % in any month, and in any fortnight with some hours of rain."""
-    for days in (FITNESS_DAYS, 14):
+    """Sound stations pass 94 % in any month, 90 % in a showery fortnight and 85 % in a dry one."""
+    for days, wet_limit, dry_limit in (
+        (FITNESS_DAYS, NEAR_SATURATION_PCT, NEAR_SATURATION_PCT),
+        (14, 88, 80),
+    ):
         humidity, rain, leaf = (table[:, -24 * days :] for table in hours)
         known = ~np.isnan(humidity)
-        peak = np.fmax.reduce(humidity, axis=1)
-        wet = (_hours_on_two_days(known & (rain >= RAIN_MM)) >= 8) | (
-            _hours_on_two_days(known & (leaf >= 90)) >= 24
+        watched = known.mean(axis=1) >= 0.85
+        # An hour of rain says as much as three of dew.
+        wet_hours = np.maximum(
+            (known & (rain >= RAIN_MM)).sum(axis=1), (known & (leaf >= 90)).sum(axis=1) / 3
         )
         # Only a gauge can show that the weather really was that dry.
         gauged = (known & ~np.isnan(rain)).sum(axis=1) > known.sum(axis=1) / 2
-        long_watched = ~gauged & (known.sum(axis=1) >= 0.85 * 24 * days)
-        limit = NEAR_SATURATION_PCT if days == FITNESS_DAYS else 80
-        for row in np.flatnonzero(
-            wet & (peak < NEAR_SATURATION_PCT) | long_watched & (peak < limit)
-        ):
-            when = "even in wet weather" if wet[row] else f"in {days} days"
+        limit = np.select(
+            [wet_hours >= 24, (wet_hours >= 8) & watched, wet_hours >= 8, watched & ~gauged],
+            [NEAR_SATURATION_PCT, wet_limit, 88, dry_limit],
+        )
+        peak = np.fmax.reduce(humidity, axis=1)
+        for row in np.flatnonzero(peak < limit):
+            when = "even in wet weather" if wet_hours[row] >= 8 else f"in {days} days"
             yield _Finding(int(row), f"humidity never passed {peak[row]:.0f} % {when}", days)
 
 
 def _pinned(hours: _Hours, group: Floats) -> Iterator[_Finding]:
     """Saturation that neither rain nor a fog over the whole group explains."""
-    others = _median(group[:, _WEEK], upper=False, at_least=2)
-    rained = sliding_window_view(hours.rain_mm >= RAIN_MM, 12, axis=1).any(axis=2)[:, _WEEK]
-    pinned = (hours.humidity_pct[:, _WEEK] >= PINNED_PCT) & ~rained & ~(others >= 95)
-    count = pinned.sum(axis=1)
-    beside_dry = (pinned & (others < 80)).sum(axis=1)
-    in_three_days = sliding_window_view(pinned, 72, axis=1).sum(axis=2).max(axis=1)
-    for row in np.flatnonzero((beside_dry >= 24) | (in_three_days >= 66) | (count >= 120)):
-        beside = " while its neighbours were dry" if beside_dry[row] >= 24 else ""
-        reason = f"humidity stayed at saturation for {count[row]} hours of a week{beside}"
-        yield _Finding(int(row), reason, 7)
+    others = _median(group, upper=False, at_least=2)
+    rained = _trailing_sum(hours.rain_mm >= RAIN_MM, 12) > 0
+    pinned = (hours.humidity_pct >= SATURATED_PCT) & ~rained & ~(others >= 95)
+    beside_dry = (pinned & (others < 80))[:, _WEEK].sum(axis=1) >= 24
+    for_three_days = _trailing_sum(pinned, 72)[:, _WEEK].max(axis=1) >= 66
+    again_and_again = (_trailing_sum(pinned, 24) == 24).sum(axis=1) >= 72
+    for evidence, how, days in (
+        (beside_dry, "while its neighbours were dry", 7),
+        (for_three_days, "for three days", 7),
+        (again_and_again, "for days at a time", FITNESS_DAYS),
+    ):
+        for row in np.flatnonzero(evidence):
+            yield _Finding(int(row), f"humidity stayed pinned at saturation {how}", days)
 
 
 def _disagreeing(group: Floats) -> Iterator[_Finding]:
-    """Of two nodes that disagree the lower is blamed, since that is the one that hides infections."""
+    """Of two nodes that disagree the lower is blamed: that is the one that hides infections."""
     group = group[:, _FORTNIGHT]
     usual = _median(group, upper=True, at_least=2)
     excess = group - usual
@@ -144,7 +152,7 @@ def _hourly(wide: pd.DataFrame, first: pd.Timestamp, hours: int) -> Floats:
     table = np.full((len(_Hours._fields), hours), np.nan)
     if wide.empty:
         return table
-    hour = (wide.index.values - first.to_datetime64()) // np.timedelta64(1, "h")
+    hour = (wide.index.to_numpy("datetime64[ms]") - first.to_datetime64()) // np.timedelta64(1, "h")
     for row, quantity in zip(table, _Hours._fields, strict=True):
         if quantity in wide:
             values = wide[quantity].to_numpy(float)
@@ -161,10 +169,10 @@ def _without(humidity: Floats, found: list[_Finding]) -> Floats:
     return group
 
 
-def _hours_on_two_days(hours: Mask) -> Floats:
-    """How many hours are set, or 0 if one storm could account for them all."""
-    days = hours.reshape(len(hours), -1, 24).any(axis=2).sum(axis=1)
-    return np.where(days >= 2, hours.sum(axis=1), 0)
+def _trailing_sum(mask: Mask, hours: int) -> Ints:
+    totals = mask.cumsum(axis=1)
+    totals[:, hours:] -= totals[:, :-hours].copy()
+    return totals
 
 
 def _median(group: Floats, *, upper: bool, at_least: int) -> Floats:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from orchard_core.flags import FLAG_NAMES
 from orchard_core.quantities import QUANTITIES
-from orchard_ingest.cleaning.clock import to_ms
-from orchard_ingest.cleaning.gaps import complete
-from orchard_ingest.cleaning.judge import Rule, clean_arrays
-from orchard_ingest.cleaning.series import Cleaned, Readings, Times, settle
+from orchard_ingest.cleaning.arrays import Cleaned, Readings, Rule, Times, to_ms
+from orchard_ingest.cleaning.judge import clean_arrays
+from orchard_ingest.cleaning.repeats import settle
+from orchard_ingest.cleaning.review import complete
 
 _FLAG_POSITION = np.zeros(256, np.int8)
 _FLAG_POSITION[list(FLAG_NAMES)] = range(len(FLAG_NAMES))
@@ -18,12 +18,12 @@ _FLAG_POSITION[list(FLAG_NAMES)] = range(len(FLAG_NAMES))
 
 def clean_frame(wide: pd.DataFrame, node: str = "", rule: Rule = "robust") -> pd.DataFrame:
     """Clean one node's raw readings, in any order, into the rows of `to_long`."""
-    return to_long(complete(clean_arrays(*to_readings(wide), rule)), [node])
+    return to_long(complete(clean_arrays(*to_readings(wide), rule), rule), [node])
 
 
 def clean_wide(wide: pd.DataFrame, rule: Rule = "robust") -> pd.DataFrame:
     """A quicker `usable(clean_frame(wide))`."""
-    return to_wide(complete(clean_arrays(*to_readings(wide), rule)))
+    return to_wide(complete(clean_arrays(*to_readings(wide), rule), rule))
 
 
 def usable(long: pd.DataFrame) -> pd.DataFrame:

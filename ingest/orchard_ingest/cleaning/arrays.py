@@ -1,0 +1,87 @@
+"""The arrays that cleaning takes and gives, and the index arithmetic that its checks share.
+
+N rows, Q columns in the order of `QUANTITIES`. NaN is a missing value.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Times = Ints | Floats  # Unix seconds, of which milliseconds count.
+
+Rule = Literal["robust", "plain"]
+
+MINUTE_MS = 60_000
+HOUR_MS = 60 * MINUTE_MS
+DAY_MS = 24 * HOUR_MS
+_APART_MS = 30 * DAY_MS
+
+
+class Readings(NamedTuple):
+    node: Ints  # (N,) Any number that tells one series from the next.
+    time_s: Times  # (N,)
+    raw: Floats  # (N, Q)
+
+
+class Cleaned(NamedTuple):
+    node: Ints  # (N,)
+    time_s: Times  # (N,)
+    raw: Floats  # (N, Q)
+    value: Floats  # (N, Q) The raw value if good, else an estimate, else NaN.
+    flag: Flags  # (N, Q) See orchard_core.flags.
+
+
+class Stretches(NamedTuple):
+    """The index ranges `first:stop`."""
+
+    first: Ints
+    stop: Ints
+
+    def where(self, keep: Mask) -> "Stretches":
+        return Stretches(self.first[keep], self.stop[keep])
+
+    def indices(self) -> Ints:
+        counts = self.stop - self.first
+        return np.arange(counts.sum()) + self.each(self.stop - counts.cumsum())
+
+    def each(self, values: NDArray) -> NDArray:
+        """A stretch's value for each of its indices."""
+        return np.repeat(values, self.stop - self.first)
+
+
+def runs(mask: Mask) -> Stretches:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return Stretches(edges[::2], edges[1::2])
+
+
+def joint_clock(node: Ints, time_s: Times) -> Ints:
+    """One rising count of milliseconds for all series, with a long silence between two.
+
+    So no check needs to know where a series ends, and integers keep every difference exact
+    wherever a stretch begins.
+    """
+    time_ms = to_ms(time_s)
+    steps = np.diff(time_ms, prepend=time_ms[:1]).clip(1, _APART_MS)
+    steps[1:][node[1:] != node[:-1]] = _APART_MS
+    return steps.cumsum()
+
+
+def to_ms(time_s: Times) -> Ints:
+    return np.rint(time_s * 1000).astype(np.int64)
+
+
+def row_medians(table: Floats) -> Floats:
+    """The median of each row's numbers, or 0. Many times quicker than `nanmedian`."""
+    return (row_quantiles(table, 0.5) - row_quantiles(-table, 0.5)) / 2
+
+
+def row_quantiles(table: Floats, share: float) -> Floats:
+    """The number in each row at or just below a quantile, or 0 if it has none."""
+    counts = (~np.isnan(table)).sum(axis=1)
+    at = (share * (counts - 1)).astype(np.int64)
+    return np.where(counts > 0, np.sort(table, axis=1)[np.arange(len(table)), at], 0)
