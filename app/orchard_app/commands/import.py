@@ -1,6 +1,7 @@
 """`orchard import`: store a logger file."""
 
 import sys
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -11,12 +12,14 @@ import pandas as pd
 from orchard_app.commands.options import directory_option, influx_option, zone_option
 from orchard_app.commands.progress import with_progress
 from orchard_app.commands.weather_file import read_and_explain, weather_options
+from orchard_app.dashboards.upkeep import update_block_map, update_summaries
 from orchard_app.schedule.ledger import note_import
 from orchard_app.settings import load_settings
 from orchard_core.errors import UsageError
 from orchard_ingest.files.hints import Hints
 from orchard_ingest.files.reader import WeatherFile
 from orchard_ingest.files.writer import in_parts
+from orchard_ingest.influx import Influx
 from orchard_ingest.stores import Store, open_store
 
 
@@ -46,6 +49,10 @@ def command(
     with open_store(directory, settings.servers.influx, settings.cleaning.rule) as store:
         for name in with_progress(list(nodes), "Nodes"):
             _store(store, directory, name, nodes[name])
+        if settings.servers.influx:
+            with closing(Influx(settings.servers.influx)) as database:
+                update_block_map(database, store, settings, datetime.now(UTC))
+                update_summaries(database, store, settings, datetime.now(UTC))
     if weather.losses:
         sys.exit(1)
 

@@ -41,6 +41,9 @@ def choose_columns(
             "found no column of weather readings. Name one, as in --column air_temp_c=NAME, "
             f"from {table.listing()}."
         )
+    for quantity in ("air_temp_c", "humidity_pct"):
+        if quantity not in {*rivals, *hints.columns}:
+            remarks.notes.append(f"no column was taken for {quantity} (--column {quantity}=NAME)")
     return choices
 
 
@@ -97,7 +100,12 @@ def _by_station(table: Table, rivals: dict[str, list[int]]) -> dict[str, dict[st
             if meaning_of(station) or not meaning_of(rest):
                 return {}
             stations[station].setdefault(quantity, []).append(column)
-    return stations
+    # "Ch: 1 - Temperature" beside "Ch: 2 - RH" is one logger's channels.
+    is_whole = len(stations) == 1 or all(
+        "air_temp_c" in found and not re.match(r"(ch|channel|kanal|voie) \d", fold(station))
+        for station, found in stations.items()
+    )
+    return stations if is_whole else {}
 
 
 def _by_number(table: Table, rivals: dict[str, list[int]]) -> dict[str, dict[str, list[int]]]:

@@ -2,13 +2,14 @@
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from orchard_core.errors import InputError
@@ -19,8 +20,9 @@ HEAD_ROWS = 300  # The header is looked for in these rows.
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Left to choose freely, the library takes a lone "°F" in a file of numbers for Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = "\t;|,"  # The comma is last, as it may be a decimal mark.
+_NUMBER_CELL = re.compile(rf"(?:^|[{_SEPARATORS}]) *-?\d+(?:\.\d+)? *(?:$|[{_SEPARATORS}])")
 _TOKEN = re.compile(r"\S*\d:\d\d ?[AaPp][Mm]?\b|\S+")
 _DATE_THEN_CLOCK = re.compile(r"(?<=\d)\t(?=\d\d?:\d\d)")
 
@@ -40,12 +42,15 @@ def read_grids(path: Path) -> Iterator[Grid]:
         content = file.read(MAX_BYTES)
     if content.startswith(_WORKBOOK_MARKS):
         return _sheets(content)
-    text = str(charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best() or "")
-    if not text or text.isspace():
-        raise InputError("it is empty, or is neither a text table nor a workbook.")
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if not found["encoding"]:
+        raise InputError("it is neither a text table nor a workbook. Export it as CSV.")
+    text = content.decode(found["encoding"], errors="replace")
     del content
     # A power cut leaves runs of NUL on a logger's card.
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
+        raise InputError("it is empty.")
     return iter([Grid("", _tidy(_split_text(text)))])
 
 
@@ -66,7 +71,9 @@ def _sheets(content: bytes) -> Iterator[Grid]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             schema = _blank_schema(len(rows[0]) if rows else 0)
             texts = [[_cell_text(cell) for cell in column] for column in zip(*rows, strict=True)]
             yield Grid(name, _tidy(pl.DataFrame(texts or None, schema, orient="col")))
@@ -115,10 +122,10 @@ def _find_separator(head: Sequence[str]) -> str | None:
     bare = [re.sub(r'"[^"]*"', "q", line) for line in head]
     data = [re.sub(r'"[^"]*"', "q", line) for line in _rows_of_numbers(head)]
     data = data[len(data) // 2 :] or bare
+    wordy = [line for line in bare if not _NUMBER_CELL.search(line)]
     for separator in _SEPARATORS:
         in_data = sum(separator in line for line in data) * 2 >= len(data)
-        between_words = re.compile(rf"(?<!\d)[{separator}]|[{separator}](?!\d)")
-        if in_data and any(map(between_words.search, bare)):
+        if in_data and any(separator in line for line in wordy):
             return separator
     return None
 
@@ -130,7 +137,7 @@ def _mend_quotes(text: str, separator: str) -> str:
     if pl.Series(text.split("\n")).str.contains(whole_row).all():
         return text
     broken_cell = (
-        rf'(?m)(?<![^{separator}\n])"[^"{separator}\n]*\n[^"]{{0,999}}"(?=[{separator}]|$)'
+        rf'(?m)(?<![^{separator}\n])"(?:[^"\n]|"")*\n(?:[^"]|""){{0,999}}"(?=[{separator}]|$)'
     )
     lines = re.sub(broken_cell, lambda cell: cell[0].replace("\n", " "), text).split("\n")
     for row in (~pl.Series(lines).str.contains(whole_row)).arg_true():
@@ -148,14 +155,15 @@ def _spaces_to_tabs(lines: list[str]) -> str:
     full = [line for line in sample if len(_TOKEN.findall(line)) == width and _is_data(line)]
     if not full:
         return "\n".join(map("\t".join, rows))
-    spans = [token.span() for token in _TOKEN.finditer(full[0])]
+    heading = lines[: lines.index(full[0])]
     if "  " in full[0].strip():
+        spans = _column_spans(full[0], heading)
         rows = [
             row if len(row) == width and _is_data(line) else _by_position(line, spans)
             for row, line in zip(rows, lines, strict=True)
         ]
     text = "\n".join(map("\t".join, rows))
-    header_widths = {len(row) for row in rows[: lines.index(full[0])]}
+    header_widths = {len(row) for row in rows[: len(heading)]}
     if width not in header_widths and width - 1 in header_widths:
         return _DATE_THEN_CLOCK.sub(" ", text)  # One name stands over both date and clock.
     return text
@@ -163,6 +171,14 @@ def _spaces_to_tabs(lines: list[str]) -> str:
 
 def _is_data(line: str) -> bool:
     return line.lstrip(' "')[:1].isdigit()
+
+
+def _column_spans(row: str, heading: Sequence[str]) -> list[tuple[int, int]]:
+    """Columns end where their values end, unless the names start where the values start."""
+    starts, ends = zip(*(token.span() for token in _TOKEN.finditer(row)), strict=True)
+    if any(set(starts) <= {word.start() for word in _TOKEN.finditer(line)} for line in heading):
+        return list(itertools.pairwise([*starts, 2 * len(row)]))
+    return list(itertools.pairwise([0, *ends]))
 
 
 def _by_position(line: str, spans: Sequence[tuple[int, int]]) -> list[str]:

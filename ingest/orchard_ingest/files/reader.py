@@ -24,6 +24,7 @@ from orchard_ingest.files.vocabulary import fold
 from orchard_ingest.files.zones import choose_zone, to_utc
 
 _FIRST_S, _LAST_S = -70 * 365 * DAY_S, 130 * 365 * DAY_S  # About 1900 to 2100.
+_SUMMARY_ROW = r"(?i)^(total|sum|somme|gesamt|average|mean|moyenne|mittel|min|max)"
 _MAX_NAMES_SHOWN = 12
 
 
@@ -100,6 +101,7 @@ def _timed_rows(
     own_cells = table.columns[times.columns[0]]
     # Totals, footers and repeated headers have words where the time would be.
     is_wordy = own_cells.str.contains(r"^#|^\D*$|^\pL{4}").fill_null(False)
+    is_wordy |= table.columns[0].str.contains(_SUMMARY_ROW).fill_null(False)
     has_number = pl.DataFrame(table.columns).select(
         pl.any_horizontal(pl.all().str.contains(r"^-?\d"))
     )

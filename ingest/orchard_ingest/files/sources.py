@@ -1,7 +1,6 @@
 """Read the chosen columns as numbers with known units."""
 
 import numpy as np
-import polars as pl
 
 from orchard_ingest.files.columns import Choice
 from orchard_ingest.files.conversion import Source, in_our_unit
@@ -9,8 +8,14 @@ from orchard_ingest.files.hints import Hints
 from orchard_ingest.files.numbers import Numbers, decimal_mark, parse_numbers
 from orchard_ingest.files.remarks import Remarks, counted, first_of
 from orchard_ingest.files.table import Table
-from orchard_ingest.files.units import fitting_unit, given_unit, is_fraction, stated_unit
-from orchard_ingest.files.vocabulary import fold, meaning_of
+from orchard_ingest.files.units import (
+    fitting_unit,
+    given_unit,
+    is_fraction,
+    stated_unit,
+    unit_by_dew_point,
+)
+from orchard_ingest.files.vocabulary import DEW_POINT, fold, meaning_of
 
 # A unit is judged with the help of those before it.
 _ORDER = (
@@ -35,7 +40,8 @@ def read_sources(table: Table, choice: Choice, hints: Hints, remarks: Remarks) -
         label, meaning = table.label(choice[quantity]), meaning_of(names[quantity])
         why = ""
         if quantity not in units and quantity != "leaf_wet_pct":
-            units[quantity] = fitting_unit(quantity, label, found.values, units)
+            proven = _proven_unit(table, numbers) if quantity == "air_temp_c" else None
+            units[quantity] = proven or fitting_unit(quantity, label, found.values, units)
             why = ", judged from its values (--unit)"
         form = given[quantity][1] if quantity in given else ""
         if fold(names[quantity]) == "rain mm" and "air_temp_c" in table.names:
@@ -53,6 +59,17 @@ def read_sources(table: Table, choice: Choice, hints: Hints, remarks: Remarks) -
         remarks.notes.append(f"{quantity} from {label}{unit_text if source.unit else ''}")
         sources.append(source)
     return sources
+
+
+def _proven_unit(table: Table, numbers: dict[str, Numbers]) -> str | None:
+    """The air temperature's unit, where a dew point beside it shows which it is."""
+    dew_at = next((n for n, name in enumerate(table.names) if DEW_POINT.search(fold(name))), None)
+    if dew_at is None or "humidity_pct" not in numbers:
+        return None
+    dew_point = parse_numbers(table.columns[dew_at]).values
+    return unit_by_dew_point(
+        numbers["air_temp_c"].values, numbers["humidity_pct"].values, dew_point
+    )
 
 
 def _read_numbers(table: Table, choice: Choice, quantity: str, remarks: Remarks) -> Numbers:
@@ -73,12 +90,12 @@ def _read_numbers(table: Table, choice: Choice, quantity: str, remarks: Remarks)
 
 def _thousands_mark(table: Table, choice: Choice, quantity: str) -> str:
     """Only pressure and gas run to thousands; elsewhere 1,234 can only be a decimal."""
-    if quantity not in ("pressure_hpa", "gas_ppm"):
+    if quantity == "gas_ppm":
+        return "." if decimal_mark(table.columns[n] for n in choice.values()) == "," else ","
+    if quantity != "pressure_hpa":
         return ""
-    cells: pl.Series = table.columns[choice[quantity]]
-    if quantity == "pressure_hpa":
-        if grouped := cells.str.extract(r"^1([.,])[01]\d\d$").drop_nulls().head(1).to_list():
-            return str(grouped[0])
-        if stated_unit(quantity, table.names[choice[quantity]]) != "Pa":
-            return ""  # 29,921 is inHg. If it is Pa, then read as kPa it comes to the same.
-    return "." if decimal_mark(table.columns[n] for n in choice.values()) == "," else ","
+    # 1,013 is never a decimal. 29,921 is one, unless the header says Pa.
+    is_pa = stated_unit(quantity, table.names[choice[quantity]]) == "Pa"
+    pattern = r"^\d{2,3}([.,])\d{3}$" if is_pa else r"^1([.,])[01]\d\d$"
+    marks = table.columns[choice[quantity]].str.extract(pattern).drop_nulls()
+    return str(marks[0]) if len(marks) else ""

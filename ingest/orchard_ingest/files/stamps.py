@@ -148,6 +148,9 @@ def _parse_days(dates: pl.Series, seconds: Floats, order: str | None, remarks: R
         return next(iter(readings.values()))[rows]
     merits = {each: _merit(days[rows], seconds) for each, days in readings.items()}
     best = [each for each, merit in merits.items() if merit == max(merits.values())]
+    why = "the order in which they run on"
+    if best == ["dmy", "mdy"] and any(re.search(r"\d\.\d\d?\.\d{4}", text) for text in texts):
+        best, why = ["dmy"], "as is usual with dots and a full year"
     if not _agree([readings[each] for each in best]):
         differs = np.nan_to_num(readings[best[0]] - readings[best[-1]]) != 0
         raise InputError(
@@ -155,9 +158,7 @@ def _parse_days(dates: pl.Series, seconds: Floats, order: str | None, remarks: R
             f"{' or '.join(_ORDER_NAMES[each] for each in best)}. "
             f"Say which with {' or '.join(f'--date-order {each}' for each in best)}."
         )
-    remarks.notes.append(
-        f"dates are {_ORDER_NAMES[best[0]]}, the order in which they run on (--date-order)"
-    )
+    remarks.notes.append(f"dates are {_ORDER_NAMES[best[0]]}, {why} (--date-order)")
     return readings[best[0]][rows]
 
 

@@ -19,7 +19,7 @@ Row = Sequence[str | None]
 _MAX_HEADER_ROWS = 5
 _MAX_LONG_QUANTITIES = 200
 _NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?")
-_STAMP = re.compile(r"(?:\w{2,9}\.?,? ){0,2}\d+[-/.: ]\w+[-/.:, ]+\d.*")
+_STAMP = re.compile(r"\d[-/.]\w{1,4}[-/.]\d|(?<![-+\d])\d\d?[:h]\d\d|^\d{8}[-T_]\d|\b(19|20)\d\d$")
 _LONG_NAMES = ("quantity", "variable", "parameter", "parametre", "measurement", "field")
 _LONG_VALUES = ("raw", "value", "valeur", "wert", "messwert")  # Ours has two: `raw` is read.
 
@@ -78,9 +78,11 @@ def read_table(path: Path, hints: Hints) -> Table:
 
 def _is_data(row: Row) -> bool:
     cells = [cell[:100] for cell in row if cell]
-    values = [cell for cell in cells if _NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell)]
-    has_stamp = any(_STAMP.fullmatch(cell) for cell in values)
-    return has_stamp or (len(values) > 1 and 4 * len(values) >= len(cells))
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    stamps = [cell for cell in cells if _STAMP.search(cell) and not _NUMBER.fullmatch(cell)]
+    if any(numbers or stamp[0].isdigit() for stamp in stamps):
+        return True
+    return numbers > 1 and 4 * numbers >= len(cells)
 
 
 def _headers(rows: Sequence[Row]) -> Iterator[tuple[list[str], Row, int]]:

@@ -35,7 +35,7 @@ def find_times(table: Table, wanted: str | None) -> TimeColumn:
         part: column
         for part, pattern in TIME_PARTS.items()
         for column, name in enumerate(table.names)
-        if pattern.search(fold(name)) and kinds[column] is None and table.columns[column].count()
+        if pattern.search(fold(name)) and kinds[column] is None and _is_time_part(table, column)
     }
     if stamps:
         return _combined(table, [_best(table, stamps)])
@@ -48,6 +48,12 @@ def find_times(table: Table, wanted: str | None) -> TimeColumn:
     if clocks:
         return _combined(table, [*day, _best(table, clocks)])
     return _combined(table, day + [parts_at[p] for p in ("hour", "minute") if p in parts_at])
+
+
+def _is_time_part(table: Table, column: int) -> bool:
+    """HR is the hour in some files, and relative humidity in French ones."""
+    numbers = table.columns[column].cast(pl.Float64, strict=False)
+    return numbers.count() > 0 and not (meaning_of(table.names[column]) and (numbers > 24).any())
 
 
 def _kind(table: Table, column: int) -> str | None:

@@ -108,6 +108,27 @@ def fitting_unit(quantity: str, label: str, values: Floats, known: dict[str, str
     return fits[0]
 
 
+def unit_by_dew_point(temperature: Floats, humidity_pct: Floats, dew_point: Floats) -> str | None:
+    """C or F, if the three columns agree in just one of them.
+
+    The Magnus formula, with the constants of Alduchov and Eskridge (1996).
+    """
+    telling = (humidity_pct > 5) & (humidity_pct < 97) & (np.abs(temperature - dew_point) < 60)
+    if not telling.any():
+        return None
+    errors = {}
+    for name in ("C", "F"):
+        _, scale, zero, _ = _TEMPERATURE[name]
+        air_c, dew_c = ((values[telling] - zero) * scale for values in (temperature, dew_point))
+        with np.errstate(all="ignore"):
+            expected_pct = 100 * np.exp(
+                17.625 * (dew_c / (243.04 + dew_c) - air_c / (243.04 + air_c))
+            )
+        errors[name] = np.median(np.abs(expected_pct - humidity_pct[telling]))
+    best = min(errors, key=errors.__getitem__)
+    return best if errors[best] < 1.5 and max(errors.values()) > 3 * errors[best] + 0.5 else None
+
+
 def is_fraction(humidity: Floats) -> bool:
     """Whether humidity runs from 0 to 1, as a spreadsheet stores a cell that shows 85 %."""
     plausible = humidity[(humidity > 0) & (humidity < 110)]

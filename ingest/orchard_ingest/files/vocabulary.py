@@ -25,11 +25,11 @@ _NAMES = {
         r"|blattfeucht*|(?:blatt)?benetz*|leaf moisture"
     ),
     "humidity_pct": _words(
-        r"(?:rel|relative|air|out)?hum(?:id*|i|out)?|rh(?:um|avg|pct|out)?|relh|hr|rf|r [hf]"
-        r"|(?:rel|luft|aussen)?feucht*|hygro*|ure 200 [sh] 0|^u$"
+        r"(?:rel|relative|air|out)?hum(?:id*|i|out)?|rh(?:um|avg|pct|out)?|relh|^hr|hr(?= pct)"
+        r"|rf|r [hf]|(?:rel|luft|aussen)?feucht*|hygro*|ure 200 [sh] 0|^u$"
     ),
     "rain_mm": _words(
-        r"(?:daily|hourly|total)?rain*|pr.{0,2}cip*|prcp|ppt|pluie*|pluvio*|niederschl*"
+        r"(?:daily|hourly|total)?rain*|pr.{0,3}cip*|prcp|ppt|pluie*|pluvio*|niederschl*"
         r"|regen(?:menge|rate|summe)?|rr|rws|rre 150 [zh] 0"
     ),
     "pressure_hpa": _words(
@@ -48,14 +48,15 @@ _NOT_A_READING = _words(
 _INDOORS = r"in|(?:temp|hum|humidity)in[cf]?|indoor|inside|innen*|int|interi*|interne|room|raum*"
 _OTHER_THING = {
     "air_temp_c": _words(
-        rf"{_INDOORS}|dew*|taupunkt*|ros.e|bulb|wet|humide|feucht*|feel*|apparent|ressenti*"
+        rf"{_INDOORS}|dew*|taupunkt*|ros.e|wet*|humide|feucht*|feel*|apparent|ressenti*"
         r"|gef.{1,2}hlt*|heat|water|eau|wasser*|leaf|feuill*|blatt*|panel|p|cpu|logger|board"
-        r"|box|case|internal|enclosure|grass|surface|sky|globe|virtual|sum|somme|summe|days?|cm"
+        r"|box|case|internal|enclosure|grass|surface|sky|globe|virtual|sum|somme|summe|days?"
+        r"|(?<![12][05]0 )cm"
     ),
     "soil_temp_c": _words(r"moist*|water|sum"),
     "humidity_pct": _words(
         rf"{_INDOORS}|soil|sol|boden*|abs*|specific|deficit|leaf|feuill*|box|enclosure|internal"
-        r"|hours|humidex|g per|bulb|humide|temp*|per hr|\d+ hr"
+        r"|hours|humidex|g per|bulb|humide|temp*"
     ),
     "pressure_hpa": _words(r"vap*|v|vp|dampf*|sat*|deficit|water|soil|temp*"),
     "rain_mm": _words(
@@ -65,7 +66,7 @@ _OTHER_THING = {
     "leaf_wet_pct": _words(r"temp*|dry|lwm ?dry|con|lwm ?con|in|out|up|down|w per"),
     "gas_ppm": _words(r"rs|r 0|resist*|ratio"),
 }
-_EXTREME = _words(r"max*|mini?(?:m*)|hi|high*|lo|low*|h.{1,2}chst*|tiefst*|peak")
+_EXTREME = _words(r"max*|min|mini|minim*|hi|high*|lo|low*|h.{1,2}chst*|tiefst*|peak")
 _MAXIMUM = _words(r"max*|hi|high*|peak")
 _OUTDOORS = _words(r"air*|tair|luft*|\w{0,8}out|outdoor|outside|aussen*|ext*|ambient|2 m|200 cm")
 _MEAN = _words(r"avg|average|mean|moy*|mittel*")
@@ -78,6 +79,7 @@ _FILLER = _words(
     r"deg*|[cfk]|celsius|pct|percent|rel*|mm|h ?pa|pa|mbar|smp|tot|sum|de|du|l|der|value|\d+"
 )
 
+DEW_POINT = _words(r"^(?:out* )?(?:dew*|taupunkt*|point de ros*|dp|td)")
 SITE_NAMES = [
     _words(r"^(?:node|sensor|device|logger) ?(?:id|name)?$"),
     _words(r"^(?:stations?|site|poste|num poste|stn) ?(?:id|name|nom|abbr|code)?$"),
@@ -91,7 +93,7 @@ TIME_PARTS = {
     "year": _words(r"^(?:year|yr|yyyy|annee|an|jahr)$"),
     "month": _words(r"^(?:month|mo|mois|monat)$"),
     "day": _words(r"^(?:day|dy|dd|jour|tag)$"),
-    "hour": _words(r"^(?:hour|hh|hhmm|hrmn|heure|stunde|time|zeit|uhrzeit)(?: \w{3,4})?$"),
+    "hour": _words(r"^(?:hour|hr|hh|hhmm|hrmn|heure|stunde|time|zeit|uhrzeit)(?: \w{3,4})?$"),
     "minute": _words(r"^(?:minutes?|min|mi)$"),
 }
 
@@ -128,18 +130,19 @@ def meaning_of(name: str) -> Meaning | None:
         if quantity == "air_temp_c" and _SOIL.search(words):
             quantity = "soil_temp_c"
         if not (_NOT_A_READING.search(words) or _OTHER_THING[quantity].search(words)):
-            return _ranked(quantity, words, pattern.sub("", words))
+            return _ranked(quantity, name, pattern.sub("", words))
     return None
 
 
-def _ranked(quantity: str, words: str, other_words: str) -> Meaning:
+def _ranked(quantity: str, name: str, other_words: str) -> Meaning:
+    words = fold(name)
     # "min" is minutes in "leaf wetness (min)" and "rain 10 min".
     extremes = _MAXIMUM if quantity in ("leaf_wet_pct", "rain_mm") else _EXTREME
     is_extreme = bool(extremes.search(re.sub(r"\b(?:5|10|15|30|60) min\b", "", words)))
     is_rate = quantity == "rain_mm" and bool(_RATE.search(words))
     is_running = quantity == "rain_mm" and bool(_RUNNING.search(words))
     rank = (
-        words in map(fold, QUANTITIES),
+        name.lower() in QUANTITIES,
         not is_rate,
         not is_running,
         not (quantity == "pressure_hpa" and _SEA_LEVEL.search(words)),

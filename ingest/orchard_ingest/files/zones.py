@@ -28,9 +28,12 @@ def choose_zone(
     remarks: Remarks,
 ) -> tzinfo:
     """The zone of times that carry none. An offset in the header is their own, and so wins."""
-    words = fold(time_name).split()
+    # "GMT 04 00" is an offset, or what is left of one, and does not say UTC.
+    words = re.sub(r"(?:gmt|utc) \d.*", "", fold(time_name)).split()
     named = {ZONE_HOURS[word] for word in words if word in ZONE_HOURS}
-    offset = re.search(r"(?i)(?:GMT|UTC) ?([-+])(1[0-4]|0?\d):?([0-5]\d)?\b", time_name)
+    offset = re.search(
+        r"(?i)(?:GMT|UTC) ?([-+])(1[0-4]|0?\d):?([0-5]\d)?\b", re.sub("[−–]", "-", time_name)
+    )
     is_archive = {fold(name) for name in names} >= _SENSOR_COMMUNITY
     zone: tzinfo
     if offset:
