@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 
-from orchard_ingest.cleaning.frames import clean_frame
+from orchard_core.quantities import QUANTITIES
+from orchard_ingest.cleaning import clean_arrays
+from orchard_ingest.cleaning.frames import clean_frame, to_readings
 
 START_S = 1_717_200_000
 
@@ -63,6 +65,15 @@ def assert_holds(store, node, wide):
     pd.testing.assert_frame_equal(
         store.read_flagged(node), clean_frame(wide, node), check_exact=True
     )
+
+
+def assert_cleaned_series(influx, node, wide):
+    """What a dashboard sees in InfluxDB, which reading through the store partly works out anew."""
+    cleaned = clean_arrays(*to_readings(wide))
+    expected = pd.DataFrame(cleaned.value, np.rint(cleaned.time_s * 1000), list(QUANTITIES))
+    rows = influx.query(f"SELECT {', '.join(QUANTITIES)} FROM cleaned WHERE node = $n", n=node)
+    stored = pd.DataFrame(rows, dtype=float).set_index("time").rename_axis(None)
+    pd.testing.assert_frame_equal(stored, expected.dropna(how="all"), check_exact=True)
 
 
 def holds(store, node, wide):

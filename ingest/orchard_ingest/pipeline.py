@@ -3,8 +3,9 @@
 import secrets
 import time
 from contextlib import ExitStack, closing
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from orchard_core.mqtt import parse_url
 from orchard_ingest.cleaning import Rule
@@ -18,87 +19,40 @@ from orchard_ingest.stream.subscriber import Connection
 CLIENT_ID_FILE_NAME = "bridge.id"
 START_WAIT_S = 10
 
-
-class Stages:
-    """Starts stages in the background. They stop, last first, when `stack` closes."""
-
-    def __init__(self, directory: Path, stack: ExitStack) -> None:
-        self._stack = stack
-        self._directory = directory
-        self.monitor = Monitor(self._stack.enter_context(closing(SetAside(directory))))
-
-    def embedded_broker(self, listen: str | None) -> tuple[str, Connection]:
-        """The nodes' URL, and the bridge's way in."""
-        from orchard_ingest.stream.broker import EmbeddedBroker
-
-        broker = self._stack.enter_context(EmbeddedBroker(self._directory, listen))
-        connection = Connection(
-            broker.bridge_address, _new_client_id(), broker.bridge_login, clean_session=True
-        )
-        return str(broker.address), connection
-
-    def outside_broker(self, url: str) -> Connection:
-        """The client id lasts, so that the broker keeps what comes while the bridge is away."""
-        address, path = parse_url(url), self._directory / CLIENT_ID_FILE_NAME
-        if not (path.exists() and path.read_text().strip()):
-            path.write_text(_new_client_id())
-        return Connection(address, path.read_text().strip())
-
-    def kafka_sink(self, servers: str) -> Sink:
-        from orchard_ingest.stream.kafka.producer import KafkaSink
-
-        return self._stack.enter_context(closing(KafkaSink(servers)))
-
-    def run_bridge(self, connection: Connection, sink: Sink) -> None:
-        self.monitor.bridge = self._stack.enter_context(
-            Bridge(connection, sink, self.monitor.set_aside)
-        )
-
-    def run_consumer(self, servers: str, store: Store) -> None:
-        from orchard_ingest.stream.kafka.consumer import Consumer
-
-        self.monitor.consumer = self._stack.enter_context(
-            Consumer(servers, store, self.monitor.set_aside)
-        )
+Stage = Literal["bridge", "ingest"]
 
 
+@dataclass
 class Pipeline:
-    """Broker, bridge and cleaning in one process; an address that is left out is served by it.
+    """Runs in the background while entered; an address that is left out is served in-process.
 
     Entering returns once each hop works or has said why not. One that does not keeps trying.
-    `listen` is the embedded broker's HOST:PORT; by default loopback, on port 1883 if that is free.
     """
 
-    mqtt_url: str
-    store: Store
-
-    def __init__(
-        self,
-        directory: Path,
-        mqtt: str | None = None,
-        kafka: str | None = None,
-        influx: str | None = None,
-        *,
-        listen: str | None = None,
-        rule: Rule = "robust",
-    ) -> None:
-        self._directory, self._listen, self._rule = directory, listen, rule
-        self._mqtt, self._kafka, self._influx = mqtt, kafka, influx
+    directory: Path
+    mqtt: str | None = None
+    kafka: str | None = None
+    influx: str | None = None
+    _: KW_ONLY
+    listen: str | None = None  # The embedded broker's HOST:PORT; by default loopback.
+    rule: Rule = "robust"
+    only: Stage | None = None  # With Kafka, the side of it that this process runs.
+    mqtt_url: str = field(init=False, default="")
+    store: Store = field(init=False, repr=False)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stages = Stages(self._directory, stack)
-            self.store = stack.enter_context(open_store(self._directory, self._influx, self._rule))
-            if self._mqtt:
-                connection = stages.outside_broker(self._mqtt)
-                self.mqtt_url = str(connection.address)
-            else:
-                self.mqtt_url, connection = stages.embedded_broker(self._listen)
-            if self._kafka:
-                stages.run_consumer(self._kafka, self.store)
-            sink = stages.kafka_sink(self._kafka) if self._kafka else StoreSink(self.store)
-            stages.run_bridge(connection, sink)
-            self.monitor = stages.monitor
+            self.monitor = Monitor(stack.enter_context(closing(SetAside(self.directory))))
+            if not (self.kafka and self.only == "bridge"):
+                self.store = stack.enter_context(open_store(self.directory, self.influx, self.rule))
+            if self.kafka and self.only != "bridge":
+                from orchard_ingest.stream.kafka.consumer import Consumer
+
+                consumer = Consumer(self.kafka, self.store, self.monitor.set_aside)
+                self.monitor.consumer = stack.enter_context(consumer)
+            if self.only != "ingest":
+                bridge = Bridge(self._connection(stack), self._sink(stack), self.monitor.set_aside)
+                self.monitor.bridge = stack.enter_context(bridge)
             self._wait_for_start()
             self._running = stack.pop_all()
         return self
@@ -108,17 +62,37 @@ class Pipeline:
 
     def health(self) -> dict[str, Any]:
         """For JSON: `ok`, what is wrong with each of the `hops`, and the `mqtt` URL."""
-        return self.monitor.health() | {"mqtt": self.mqtt_url}
+        return self.monitor.health() | {"mqtt": self.mqtt_url or None}
 
     def metrics(self) -> bytes:
         """In Prometheus's text format."""
         return self.monitor.metrics()
 
+    def _connection(self, stack: ExitStack) -> Connection:
+        client_id = f"orchard-bridge-{secrets.token_hex(4)}"
+        if not self.mqtt:
+            from orchard_ingest.stream.broker import EmbeddedBroker
+
+            broker = stack.enter_context(EmbeddedBroker(self.directory, self.listen))
+            self.mqtt_url = str(broker.address)
+            return Connection(
+                broker.bridge_address, client_id, broker.bridge_login, clean_session=True
+            )
+        address = parse_url(self.mqtt)
+        self.mqtt_url = str(address)
+        kept = self.directory / CLIENT_ID_FILE_NAME  # So that the broker queues while we are away.
+        if not (kept.exists() and kept.read_text().strip()):
+            kept.write_text(client_id)
+        return Connection(address, kept.read_text().strip())
+
+    def _sink(self, stack: ExitStack) -> Sink:
+        if not self.kafka:
+            return StoreSink(self.store)
+        from orchard_ingest.stream.kafka.producer import KafkaSink
+
+        return stack.enter_context(closing(KafkaSink(self.kafka)))
+
     def _wait_for_start(self) -> None:
-        deadline = time.monotonic() + START_WAIT_S
-        while any(h.starting for h in self.monitor.hops().values()) and time.monotonic() < deadline:
+        hops, deadline = self.monitor.hops().values(), time.monotonic() + START_WAIT_S
+        while any(hop.starting for hop in hops) and time.monotonic() < deadline:
             time.sleep(0.01)
-
-
-def _new_client_id() -> str:
-    return f"orchard-bridge-{secrets.token_hex(4)}"

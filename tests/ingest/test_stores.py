@@ -17,7 +17,7 @@ from orchard_ingest.cleaning.frames import clean_wide
 from orchard_ingest.delivery import COLUMNS, Delivery, Parcel, Sender
 from orchard_ingest.influx import Influx, line
 from orchard_ingest.stores import open_store, recent
-from tests.stream_data import assert_holds, weather
+from tests.stream_data import assert_cleaned_series, assert_holds, weather
 
 
 @pytest.fixture(params=["sqlite", "influx"])
@@ -143,13 +143,14 @@ def test_the_latest_health_is_kept(store):
 
 def test_influx_cleaned_series_drops_a_value_that_is_withdrawn(tmp_path, own_influx):
     wide = weather(200, faulty=False)
-    wide.iloc[100:, 0] = 17.25
+    wide.iloc[100:150, 0] = 17.25  # Stuck, which shows only after hours.
+    influx, query = Influx(own_influx), "SELECT air_temp_c FROM cleaned WHERE air_temp_c = 17.25"
     with open_store(tmp_path, own_influx) as store:
-        store.absorb(Delivery([parcel(wide[:103])]))
-        query = "SELECT air_temp_c FROM cleaned WHERE air_temp_c = 17.25"
-        store.absorb(Delivery([parcel(wide[103:])]))
-        usable = (store.read_cleaned("n1")["air_temp_c"] == 17.25).sum()
-    assert len(Influx(own_influx).query(query)) == usable <= 1
+        store.absorb(Delivery([parcel(wide[:104])]))
+        assert len(influx.query(query)) == 4
+        store.absorb(Delivery([parcel(wide[104:])]))
+    assert len(influx.query(query)) <= 1
+    assert_cleaned_series(influx, "n1", wide)
 
 
 def test_a_replay_mends_a_write_that_stopped_halfway(tmp_path, own_influx):

@@ -14,6 +14,7 @@ from orchard_core.errors import ServerError
 from orchard_core.flags import Verdict
 from orchard_core.wire import Health
 from orchard_ingest.influx import Influx, Series, escape_tag, line
+from orchard_ingest.revisions import mark_lines
 from orchard_ingest.stores.points import CLEANED, RAW, cleaned_lines, raw_lines, rows_of
 from orchard_ingest.stores.recent import RecentRows
 from orchard_ingest.stores.rejudge import CONTEXT_MS
@@ -58,9 +59,11 @@ class InfluxBackend:
         if alongside or stamp != self._stamp:
             self.forget()
         self._stamp = stamp or self._write_stamp()
+        self._revised: list[Span] = []
         try:
             yield
             self._finish_writes(leaving=0)
+            self._influx.write(mark_lines(self._revised))
         except BaseException:
             self.forget()
             wait(self._writes)  # None may land after a later attempt's.
@@ -107,6 +110,7 @@ class InfluxBackend:
             rows, old_flags = revision.after.take(picked), revision.before["flag"][picked]
             self._write(cleaned_lines(tags[revision.span_of_row[picked]], rows, old_flags))
         self._remember(revision)
+        self._revised += revision.spans
 
     def save_health(self, health: Mapping[str, Health]) -> None:
         now = datetime.now(UTC)

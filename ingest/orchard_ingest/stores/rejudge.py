@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchard_ingest.cleaning import LOOK_AHEAD_S, LOOK_BACK_S, Rule, clean_arrays, settle
-from orchard_ingest.cleaning.clock import to_ms
-from orchard_ingest.cleaning.series import Floats, Ints
+from orchard_ingest.cleaning.arrays import Floats, Ints, to_ms
 from orchard_ingest.stores.rows import DAY_MS, ROW, Revision, Span, blank_rows, differs
 
 # A reading can change results within the reach, and those depend on readings a reach further.
@@ -83,7 +82,7 @@ def rejudge(arrivals: Arrivals, loaded: Sequence[bytes], rule: Rule) -> Revision
         times_ms <= ends_ms[span_of_row] - REACH_MS
     )
     cleaned = clean_arrays(span_of_row, times_s, raw, rule)
-    raw_changed = differs(before["raw"], raw).any(axis=1)
+    raw_changed = np.logical_or.reduce(differs(before["raw"], raw), axis=1)
     cells_changed = differs(before["value"], cleaned.value) | (before["flag"] != cleaned.flag)
     cleaned_changed = reached & cells_changed.any(axis=1)
     after = np.frombuffer(bytearray(before), ROW)

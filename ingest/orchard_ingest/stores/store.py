@@ -79,7 +79,7 @@ class Store:
                 "printable characters with no slash or backslash."
             )
         readings = to_readings(wide)
-        table = np.column_stack([readings.time_s, readings.raw])
+        table = np.c_[readings.time_s, readings.raw]
         site, _, node_id = node.rpartition("/")
         self.absorb(Delivery([Parcel(Sender(site, node_id), table)]), alongside=True)
 
@@ -121,7 +121,8 @@ class Store:
                 np.zeros(len(rows), np.int64),
                 rows["time_ms"] / 1000,
                 *(rows[part].copy() for part in ("raw", "value", "flag")),
-            )
+            ),
+            self._rule,
         )
         first = cleaned.time_s.searchsorted(start_s)
         stop = cleaned.time_s.searchsorted(end_s, "right")

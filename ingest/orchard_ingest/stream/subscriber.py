@@ -102,4 +102,4 @@ class Subscriber:
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self.progress.succeeded()
         if (message_topic := message.topic) != self._probe_topic:
-            self._receive(Message(message_topic, message.payload))
+            self._receive(Message(message_topic, bytes(message.payload)))

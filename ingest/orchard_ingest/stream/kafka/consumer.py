@@ -76,6 +76,7 @@ class Consumer:
         consumer = KafkaConsumer(
             **self._topic.client_settings,
             group_id=self._topic.group,
+            metrics_enabled=False,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             allow_auto_create_topics=False,

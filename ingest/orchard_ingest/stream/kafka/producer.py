@@ -52,6 +52,7 @@ class KafkaSink:
                 self._producer = KafkaProducer(
                     **self._topic.client_settings,
                     acks="all",
+                    metrics_enabled=False,
                     enable_idempotence=True,
                     allow_auto_create_topics=False,
                     max_block_ms=TIMEOUT_MS,

@@ -51,7 +51,6 @@ class Topic:
             "bootstrap_servers": addresses,
             "bootstrap_timeout_ms": TIMEOUT_MS,
             "reconnect_backoff_max_ms": 1000,
-            "metrics_enabled": False,
         }
         self._admin_client: KafkaAdminClient | None = None
         logging.getLogger("kafka").setLevel(logging.CRITICAL)  # It logs every reconnection.
@@ -112,6 +111,10 @@ class Topic:
             p.partition: Offsets(max(committed.get(p, [0])[0], starts[p].offset), ends[p].offset)
             for p in partitions
         }
+
+    def member_count(self) -> int:
+        with self.explained():
+            return len(self._admin.describe_groups([self.group])[self.group]["members"])
 
     @property
     def _admin(self) -> KafkaAdminClient:

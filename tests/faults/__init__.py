@@ -1,0 +1,1 @@
+"""The fault run: real nodes and servers, killed and cut off while readings flow."""
