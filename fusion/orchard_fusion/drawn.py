@@ -57,7 +57,7 @@ def draw_leaf(
     """
     rng = np.random.default_rng(seed)
     noise = _noise_maker(rng, size_px)
-    green = np.float32([78, 128, 62]) * rng.uniform(0.8, 1.3) + rng.normal(0, (9, 3, 14))
+    green = np.array([78, 128, 62]) * rng.uniform(0.8, 1.3) + rng.normal(0, (9, 3, 14))
     background = _foliage(rng, size_px, green)
     along, across, half_length_px = _leaf_axes(rng, size_px, noise)
     inside = _outline(rng, along, across)

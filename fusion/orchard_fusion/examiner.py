@@ -19,14 +19,15 @@ class Examiner:
         self.model = Model(threads=threads) if self._outliner else model
 
     def examine(self, picture: Bytes, window: Floats | None) -> tuple[Diagnosis, Floats | None]:
-        """The answer, and the model's attention to the window.
-
-        A flawed picture hides small lesions, so it never shows that a leaf is healthy.
-        """
+        """The answer, and the model's attention to the window."""
         prediction = self.predict(picture, window)
+        return self.conclude(picture, prediction), prediction.attention
+
+    def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
+        """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
         verdict = judge(prediction, self.model.spec)
         flaws = find_flaws(picture, verdict.mask, verdict.organ)
-        answer = Diagnosis(
+        return Diagnosis(
             status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
             organ=verdict.organ,
             severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 2),
@@ -36,7 +37,6 @@ class Examiner:
             picture=picture,
             mask=verdict.mask,
         )
-        return answer, prediction.attention
 
     def predict(self, picture: Bytes, window: Floats | None) -> Prediction:
         prediction = self.model.predict(stretch(picture, self.model.spec.image_px), window)

@@ -27,7 +27,7 @@ def describe(found: Diagnosis) -> str:
     lines = [f"{found.file}: {headline(found)}{' (a drawing)' if found.drawn else ''}"]
     if len(found.findings or []) > 1:
         lines += [f"{f.start_s:.1f}-{f.end_s:.1f} s: {headline(f)}" for f in found.findings or []]
-    lines += filter(None, (found.message, found.attention and found.attention.describe()))
+    lines += filter(None, (found.message, found.attention.describe() if found.attention else None))
     return "\n  ".join(lines)
 
 

@@ -6,7 +6,11 @@ import av
 import cv2
 import numpy as np
 
+from orchard_fusion.results import Diagnosis
+from orchard_fusion.verdict import Finding
+from orchard_fusion.video.clip import Frame
 from orchard_fusion.video.sphere import to_rotation
+from orchard_fusion.video.survey import Survey
 
 SKIN_ROWS, SKIN_COLUMNS = 320, 640
 DISTANCE = 7.0  # From the camera to the fruit, in radii: a phone at arm's length.
@@ -71,9 +75,9 @@ class Fruit:
         phases = rng.uniform(0, 7, 9)
         tilt = to_rotation([rng.uniform(-0.2, 0.2), 0, rng.uniform(-0.3, 0.3)])
         for angle in np.linspace(0, 2 * np.pi * turns, frames):
-            sway = np.sin(angle * np.array([3, 2.3, 1.7, 2.9, 3.7, 1.3, 0.9, 1.1, 2.1]) + phases)
-            wobble = to_rotation([0.08 * sway[1], 0, 0.08 * sway[2]] + rng.normal(0, 0.006, 3))
-            pose = wobble @ tilt @ to_rotation([0, angle + 0.22 * sway[0], 0])
+            sway = np.sin(angle * np.array([2.3, 3, 1.7, 2.9, 3.7, 1.3, 0.9, 1.1, 2.1]) + phases)
+            wobble = to_rotation(sway[:3] * (0.08, 0, 0.08) + rng.normal(0, 0.006, 3))
+            pose = wobble @ tilt @ to_rotation([0, angle + 0.22 * sway[1], 0])
             centre_px = side_px * (0.5 + 0.04 * sway[3:5] + rng.normal(0, 0.005, 2))
             light = np.array([0.5 * sway[6], -0.4 + 0.2 * sway[7], -1])
             radius_px, gain = side_px * (0.36 + 0.025 * sway[5]), 0.92 + 0.16 * sway[8]
@@ -86,6 +90,30 @@ class Fruit:
                 side_px,
             )
             yield cv2.add(picture, rng.integers(0, 6, picture.shape, np.uint8)), mask
+
+
+class TrueMasks:
+    """Stands in for the model, so that the error of the geometry is measured alone."""
+
+    mask = None
+
+    def examine(self, picture, window):
+        pct = lesion_pct(self.mask)
+        diseases = [Finding("fruit_rot", 1.0, pct)] if pct else []
+        status = "diseased" if pct else "healthy"
+        return Diagnosis("", status, "fruit", pct, diseases, picture=picture, mask=self.mask), None
+
+
+def lesion_pct(mask):
+    return float(100 * (mask > 1).sum() / (mask > 0).sum())
+
+
+def survey_with_true_masks(frames, rate=10):
+    examiner = TrueMasks()
+    survey = Survey(examiner, None)
+    for index, (picture, examiner.mask) in enumerate(frames):
+        survey.add(Frame(index / rate, picture))
+    return survey.conclude()[0]
 
 
 def handheld(picture, frames, seed=0):

@@ -42,10 +42,7 @@ class Clip:
                     metadata_errors="replace",
                 )
             except (av.FFmpegError, OSError) as error:
-                raise InputError(
-                    f"{path} is no photo or video that can be read, or it is cut off. "
-                    "Copy it from the camera again."
-                ) from error
+                raise self._unreadable() from error
             stack.enter_context(self._container)
             self._stream = self._choose_stream()
             self._close = stack.pop_all().close
@@ -84,7 +81,7 @@ class Clip:
         if not streams and self._container.streams.audio:
             raise InputError(f"{self.path} holds only sound, and no video.")
         if not streams or not streams[0].codec_context or streams[0].name in TEXT_CODECS:
-            raise InputError(f"{self.path} is no photo or video that can be read.")
+            raise self._unreadable()
         stream = streams[0]
         if stream.width * stream.height > MAX_FRAME_PIXELS:
             raise InputError(f"{self.path} has frames larger than 8K. Film at a lower resolution.")
@@ -115,6 +112,12 @@ class Clip:
         promised_s = (self._container.duration or 0) / av.time_base
         if time_s < 0 or max(read_s, time_s) < promised_s - ENDING_SLACK_S - self._frame_s:
             raise self._cut_off(time_s)
+
+    def _unreadable(self) -> InputError:
+        return InputError(
+            f"{self.path} is no photo or video that can be read, or it is cut off. "
+            "Copy it from the camera again."
+        )
 
     def _cut_off(self, time_s: float) -> InputError:
         return InputError(

@@ -80,7 +80,7 @@ def _flow_px(before: Sighting, after: Sighting) -> Floats | None:
     there, found, _ = cv2.calcOpticalFlowPyrLK(before.grey, levelled, corners, corners.copy())
     back, returned, _ = cv2.calcOpticalFlowPyrLK(levelled, before.grey, there, there.copy())
     astray_px = np.linalg.norm((back - corners).reshape(-1, 2), axis=1)
-    followed = (found & returned).ravel().astype(bool) & (astray_px < 1)
+    followed = np.logical_and(found, returned).ravel() & (astray_px < 1)
     if followed.mean() < MIN_TRACKED_SHARE:
         return None
     return np.median((there - corners).reshape(-1, 2)[followed], axis=0)

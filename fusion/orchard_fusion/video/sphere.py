@@ -74,7 +74,7 @@ def make_view(picture: Bytes, mask: Bytes) -> View | None:
 
 def _outline(mask: Bytes) -> tuple[Floats, Floats] | None:
     """The centre, and the matrix that takes a unit circle onto the outline without turning it."""
-    tissue = (mask > 0).astype(np.uint8)
+    tissue: Bytes = (mask > 0).astype(np.uint8)
     stalk_px = 2 * int(np.sqrt(tissue.sum()) / 24) + 1
     tissue = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, np.ones((stalk_px, stalk_px), np.uint8))
     contours, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

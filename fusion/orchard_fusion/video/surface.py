@@ -40,7 +40,7 @@ def _inpainter() -> Inpainter:
 
 
 def unwrap(turn: Turn, masks: Sequence[Bytes], fill: Fill = fill_by_opencv) -> Surface:
-    """Map a finished turn, given a mask for each of its views. The mask is made before any pixel is."""
+    """Map a finished turn, given a mask for each view. The fill never touches the map's mask."""
     cells = _cells(turn)
     colours = np.zeros((MAP_ROWS, MAP_COLUMNS, 3), np.float32)
     votes = np.zeros((max(int(mask.max()) for mask in masks) + 1, MAP_ROWS, MAP_COLUMNS))

@@ -1,0 +1,50 @@
+import cv2
+import numpy as np
+import pytest
+
+from orchard_fusion.arrays import fit_mask
+from orchard_fusion.drawn import draw_leaf
+from orchard_fusion.examiner import Examiner
+from orchard_fusion.quality import find_flaws
+
+PICTURE, MASK = draw_leaf("healthy", 2)
+SPOILED = {
+    "blurred": cv2.GaussianBlur(PICTURE, (0, 0), 6),
+    "dark": PICTURE // 6,
+    "bright": cv2.add(PICTURE, (200,) * 3),
+    "grey": np.dstack([PICTURE[..., 1]] * 3),
+    "small": PICTURE[::16, ::16],
+}
+
+
+@pytest.mark.parametrize("size", [(80, 60), (256, 256), (1600, 1200)])
+def test_a_sound_photo_of_any_size_has_no_flaw(size):
+    assert find_flaws(cv2.resize(PICTURE, size, interpolation=cv2.INTER_AREA), MASK, "leaf") == ()
+
+
+@pytest.mark.parametrize("flaw", SPOILED)
+def test_a_spoiled_photo_gets_advice_and_is_never_healthy(flaw):
+    answer, _ = Examiner().examine(np.ascontiguousarray(SPOILED[flaw]), None)
+    assert answer.retake == (flaw,)
+    assert answer.status in ("unsure", "rejected")
+    assert "retake" in answer.message
+
+
+@pytest.mark.parametrize("streak", [np.ones((1, 31)), np.ones((31, 1)), np.eye(23)])
+def test_shake_in_any_direction_is_blur(streak):
+    assert find_flaws(cv2.filter2D(PICTURE, -1, streak / streak.sum()), MASK, "leaf") == (
+        "blurred",
+    )
+
+
+def test_a_sharp_background_does_not_excuse_a_blurred_leaf():
+    near = cv2.dilate(MASK, np.ones((51, 51), np.uint8))[..., None] > 0
+    gravel = np.random.default_rng(0).integers(0, 255, PICTURE.shape, np.uint8)
+    assert find_flaws(np.where(near, SPOILED["blurred"], gravel), MASK, "leaf") == ("blurred",)
+
+
+def test_a_distant_leaf_is_too_far():
+    picture, mask = PICTURE[::-1].copy(), np.zeros_like(MASK)
+    small = cv2.resize(PICTURE, (100, 100), interpolation=cv2.INTER_AREA)
+    picture[:100, :100], mask[:100, :100] = small, fit_mask(MASK, small)
+    assert find_flaws(picture, mask, "leaf") == ("far",)
