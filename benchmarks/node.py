@@ -65,7 +65,7 @@ def _backlog(directory: Path, name: str, count: int, url: str, peer: tuple[str, 
     with Receiver(url) as bridge, node_process(directory, url, "--node", "row7") as node:
         wait_until(lambda: bridge.messages, every_s=0.001)
         started = time.perf_counter()
-        wait_until(lambda: bridge.health and not bridge.health[-1]["spool_depth"], timeout_s=600)
+        wait_until(lambda: bridge.health and bridge.health[-1].get("spool_depth") == 0)
         rate = count / (time.perf_counter() - started)
         show(f"Sending {name} over TLS, with receipts", rate, "readings/s", peer=peer)
         show(f"Sending {name}", peak_mb(node), "MB at peak")

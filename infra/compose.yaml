@@ -42,9 +42,19 @@ services:
       mosquitto: {condition: service_healthy}
       kafka: {condition: service_healthy}
       influxdb: {condition: service_healthy}
-    healthcheck:
+    healthcheck: &answers-health
       <<: *patience
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+
+  # More hands for cleaning: docker compose up --detach --scale ingest=3
+  ingest:
+    <<: [*lasting, *orchard]
+    command: [ingest, --dir, /orchard, --port, "8000"]
+    scale: 0
+    environment: *logins
+    depends_on:
+      server: {condition: service_started}
+    healthcheck: *answers-health
 
   server-login:
     <<: *orchard
@@ -115,6 +125,7 @@ services:
     image: grafana/grafana:12.1.1
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?Run setup.sh first}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/disease.json
       GF_USERS_ALLOW_SIGN_UP: "false"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       ORCHARD_INFLUX_URL: http://influxdb:8086

@@ -1,6 +1,7 @@
 """The `orchard-node` command. It uses argparse, since click would cost a Pi megabytes."""
 
 import argparse
+import ctypes
 import logging
 import signal
 import sys
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _release_free_memory()
     options = _parser().parse_args(arguments)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
@@ -36,6 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code if isinstance(error, OrchardError) else 1
     except KeyboardInterrupt:
         return 1
+
+
+def _release_free_memory() -> None:
+    """Imports leave megabytes of freed heap behind, which glibc keeps unless asked."""
+    with suppress(OSError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _run(station: Station, options: argparse.Namespace) -> int:

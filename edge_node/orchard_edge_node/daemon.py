@@ -33,10 +33,10 @@ class Daemon:
         self._reported_connection = 0
 
     def run(self) -> None:
-        tell_systemd("READY=1")
+        _tell_systemd("READY=1")
         while not self._stopping:
             self.tick()
-            tell_systemd("WATCHDOG=1")
+            _tell_systemd("WATCHDOG=1")
             self._node.publisher.pump(min(TICK_S, self._sample_at_s - self._clock.uptime_s()))
         self._say_goodbye()
 
@@ -108,7 +108,7 @@ class Daemon:
         publisher.report(self._node.health(online=False))
 
 
-def tell_systemd(state: str) -> None:
+def _tell_systemd(state: str) -> None:
     """See sd_notify(3)."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notifier, suppress(OSError):

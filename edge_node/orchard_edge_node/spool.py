@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from orchard_sensors.base import Values
 SPOOL_FILE = "spool.sqlite"
 MOST_UNWRITTEN = 2_016  # Two weeks at ten minutes, held in memory while the disk refuses them.
 COUNTER_DIGITS = 6
+TO_SALVAGE, SALVAGED = "salvaging-", "damaged-"
 
 
 class Batch(NamedTuple):
@@ -120,9 +121,10 @@ class Spool:
     def _open(self) -> SpoolFile:
         file = SpoolFile(self._path)
         try:
+            self._salvage_into(file)
             self._taken = dict.fromkeys(file.boots(), 0) | self._taken
             self._boot_times |= file.boot_times()
-        except sqlite3.Error:
+        except (sqlite3.Error, OSError):
             file.close()
             raise
         return file
@@ -174,16 +176,29 @@ class Spool:
         if self._file:
             self._file.close()
             self._file = None
-        damaged = self._path.with_name(f"damaged-{secrets.token_hex(4)}.sqlite")
-        self._path.rename(damaged)
-        with suppress(FileNotFoundError):
-            Path(f"{self._path}-wal").rename(f"{damaged}-wal")
-        self.faults["spool"] = f"The spool was damaged, and is set aside as {damaged}."
-        with closing(SpoolFile(self._path)) as fresh:
-            fresh.salvage(damaged, self._capacity)
-            self.faults["spool"] += f" {fresh.count} readings were saved from it."
+        _move(self._path, self._path.with_name(f"{TO_SALVAGE}{secrets.token_hex(4)}.sqlite"))
         self._file = self._open()
         self._new_boot_times = dict(self._boot_times)
+
+    def _salvage_into(self, file: SpoolFile) -> None:
+        """A damaged file is renamed only once done with, so a power cut just starts this again."""
+        for damaged in self._path.parent.glob(f"{TO_SALVAGE}*.sqlite"):
+            count_before = file.count
+            try:
+                file.salvage(damaged, self._capacity)
+            except (sqlite3.OperationalError, OSError) as error:
+                outcome = f"Salvaging {damaged} failed ({error}); the next start tries again."
+            else:
+                kept = damaged.with_name(damaged.name.replace(TO_SALVAGE, SALVAGED))
+                _move(damaged, kept)
+                outcome = f"{file.count - count_before} readings were saved from {kept}."
+            self.faults["spool"] = f"The spool was damaged, and is set aside. {outcome}"
+
+
+def _move(database: Path, target: Path) -> None:
+    with suppress(FileNotFoundError):
+        Path(f"{database}-wal").rename(f"{target}-wal")
+    database.rename(target)
 
 
 def _as_json(reading: Reading) -> msgspec.Raw:

@@ -118,6 +118,15 @@ def test_a_damaged_file_is_set_aside_salvaged_and_reported(tmp_path, damage, lea
         assert (spool.depth, spool.faults) == (len(saved) + 1, {})
 
 
+def test_a_salvage_that_is_cut_short_is_done_at_the_next_start(tmp_path):
+    path = filled_file(tmp_path, 1000)
+    path.write_bytes(bytes(100) + path.read_bytes()[100:])
+    with disk_full():
+        opened(tmp_path).close()
+    with closing(opened(tmp_path)) as spool:
+        assert len(take_all(spool)) == 1000
+
+
 def test_damage_while_running_is_survived(tmp_path):
     path = filled_file(tmp_path, 3000)
     with closing(opened(tmp_path)) as spool:
