@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
-Times = Ints | Floats  # Unix seconds, of which milliseconds count.
+Times = NDArray[np.int64 | np.float64]  # Unix seconds, of which milliseconds count.
 
 Rule = Literal["robust", "plain"]
 
@@ -55,7 +55,8 @@ class Stretches(NamedTuple):
 
 
 def runs(mask: Mask) -> Stretches:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.concatenate([[False], mask, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return Stretches(edges[::2], edges[1::2])
 
 
@@ -77,11 +78,17 @@ def to_ms(time_s: Times) -> Ints:
 
 def row_medians(table: Floats) -> Floats:
     """The median of each row's numbers, or 0. Many times quicker than `nanmedian`."""
-    return (row_quantiles(table, 0.5) - row_quantiles(-table, 0.5)) / 2
+    ordered, counts, rows = np.sort(table, axis=1), _counts(table), np.arange(len(table))
+    middles = ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]
+    return np.where(counts > 0, middles / 2, 0)
 
 
 def row_quantiles(table: Floats, share: float) -> Floats:
     """The number in each row at or just below a quantile, or 0 if it has none."""
-    counts = (~np.isnan(table)).sum(axis=1)
+    counts = _counts(table)
     at = (share * (counts - 1)).astype(np.int64)
     return np.where(counts > 0, np.sort(table, axis=1)[np.arange(len(table)), at], 0)
+
+
+def _counts(table: Floats) -> Ints:
+    return (~np.isnan(table)).sum(axis=1)

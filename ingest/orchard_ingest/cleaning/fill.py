@@ -28,7 +28,7 @@ def interpolate(quantity: str, clock: Ints, value: Floats, flag: Flags, longest_
     """In place: blank what is not good, and draw a straight line in time across short gaps."""
     unusable = flag != Verdict.GOOD
     value[unusable] = np.nan
-    if quantity == "rain_mm":
+    if quantity == "rain_mm" or not unusable.any():
         return
     gaps = _closed(runs(unusable), clock, 0, longest_ms)
     rows = gaps.indices()

@@ -62,8 +62,10 @@ def to_long(cleaned: Cleaned, names: Sequence[str]) -> pd.DataFrame:
 
 def to_wide(cleaned: Cleaned) -> pd.DataFrame:
     """One node's good and filled values, with a column for each quantity that it sent."""
-    wide = pd.DataFrame(cleaned.value, _index(cleaned.time_s), list(QUANTITIES))
-    return wide.loc[cleaned.flag.any(axis=1), cleaned.flag.any(axis=0)]
+    rows = cleaned.flag.any(axis=1)
+    columns = zip(QUANTITIES, cleaned.value.T, cleaned.flag.T, strict=True)
+    values = {quantity: value[rows] for quantity, value, flag in columns if flag.any()}
+    return pd.DataFrame(values, _index(cleaned.time_s[rows]), copy=False)
 
 
 def _index(time_s: Times) -> pd.DatetimeIndex:

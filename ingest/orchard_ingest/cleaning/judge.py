@@ -79,6 +79,8 @@ def _robust(quantity: str, clock: Ints, values: Floats, raw: Floats) -> Faults:
     jumps = widen_if_coupled(quantity, jumps, raw[rows[jumps.to - 1]], raw[rows[jumps.to]])
     # Short faults take their jumps first, or the calm between two spikes would pass for an offset.
     for verdict, longest_ms, most_readings in _RETURNING:
+        if len(jumps.to) < 2:
+            break
         away, jumps = pair_jumps(clock, jumps, longest_ms, most_readings)
         away = away.where(limits.allow(values[away.first - 1]) & limits.allow(values[away.stop]))
         if quantity == "humidity_pct":

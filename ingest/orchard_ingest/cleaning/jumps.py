@@ -24,10 +24,11 @@ CONTEXT_MS = 125 * MINUTE_MS
 
 _SIDE = 6  # Steps of context before a jump, and after it.
 _NEIGHBOURS = np.r_[-_SIDE:0, 1 : _SIDE + 1]
-_HOLD_MS = 25 * MINUTE_MS
+_CLOSE_MS = 25 * MINUTE_MS
 _QUARTILE_TO_SIGMA = 1.3  # 0.87 for normal noise; the weather's steps have heavier tails.
 _ROUNDING_SIGMA = 0.29  # Of a value that is logged as a whole number.
 _CANDIDATES = 8  # The return is one of the next few jumps.
+_MANY_READINGS = 40  # Among more, two jumps match by chance so often that it takes 4σ.
 _WILD_STEPS, _WILD_WITHIN_MS = 5, 240 * MINUTE_MS
 
 
@@ -44,17 +45,20 @@ class Jumps(NamedTuple):
 def find_jumps(clock: Ints, values: Floats, sigma_floor: float, smallest: float = 0) -> Jumps:
     """Steps that stand 2σ out from those around them; a pair of them must average 3σ."""
     steps = np.diff(values)
-    at = np.flatnonzero(np.abs(steps) > max(smallest, 1.5 * sigma_floor))
+    at = np.flatnonzero(np.abs(steps) > max(smallest, 2 * sigma_floor))
     at = at[clock[at + 1] - clock[at] <= LONGEST_STEP_MS]
+    if not len(at):
+        return Jumps(at, *np.empty((3, 0)))
     around, apart_ms = _steps_around(at, clock, steps)
-    trend = row_medians(around[:, _SIDE - 2 : _SIDE + 2])
+    close = apart_ms <= _CLOSE_MS
+    trend = row_medians(np.where(close | (np.abs(_NEIGHBOURS) <= 2), around, np.nan))
     size, residuals = steps[at] - trend, around - trend[:, None]
 
     floor = sigma_floor * np.sqrt(np.sqrt(((clock[at + 1] - clock[at]) / (10 * MINUTE_MS)).clip(1)))
     floor += _ROUNDING_SIGMA * ((values[at] % 1 == 0) & (values[at + 1] % 1 == 0))
     sigma = np.maximum(floor, _QUARTILE_TO_SIGMA * row_quantiles(np.abs(residuals), 0.75))
 
-    jumps = Jumps(at + 1, size, sigma, _held(size, np.where(apart_ms <= _HOLD_MS, around, 0)))
+    jumps = Jumps(at + 1, size, sigma, _held(size, np.where(close, residuals, 0)))
     return jumps.where((np.abs(size) > 2 * sigma) & (size * steps[at] > 0))
 
 
@@ -74,11 +78,12 @@ def pair_jumps(
         if not len(out):
             break
         back = out + ahead
+        readings = to[back] - to[out]
         height, noise = np.abs(size[out] - size[back]) / 2, (sigma[out] + sigma[back]) / 2
         undone = (
-            (height > SIGMAS * noise)
+            (height > (SIGMAS + (readings > _MANY_READINGS)) * noise)
             & (np.abs(size[out] + size[back]) <= 2 * noise + 0.15 * height)
-            & (np.minimum(held[out], held[back]) >= to[back] - to[out])
+            & (np.minimum(held[out], held[back]) >= readings)
         )
         partner[out[undone]] = back[undone]
     paired = partner > 0
@@ -116,8 +121,8 @@ def _steps_around(at: Ints, clock: Ints, steps: Floats) -> tuple[Floats, Ints]:
     return np.where(seen, scaled, np.nan), apart_ms
 
 
-def _held(size: Floats, around: Floats) -> Floats:
+def _held(size: Floats, residuals: Floats) -> Floats:
     """Noise takes a jump back within a few readings, which a longer fault does not."""
-    outward = np.stack([around[:, _SIDE - 1 :: -1], around[:, _SIDE:]]).cumsum(axis=2)
+    outward = np.stack([residuals[:, _SIDE - 1 :: -1], residuals[:, _SIDE:]]).cumsum(axis=2)
     undone = (outward * size[:, None] < -(size[:, None] ** 2) / 2).any(axis=0)
     return np.where(undone.any(axis=1), undone.argmax(axis=1) + 1, np.inf)

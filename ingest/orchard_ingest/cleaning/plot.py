@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from orchard_core.errors import UsageError
 from orchard_core.flags import Fill, Verdict
 from orchard_core.quantities import QUANTITIES
+from orchard_ingest.cleaning.fill import SHORT_GAP_MS
 
 MAX_PANELS = 40
 _REJECTED_COLOURS = (
@@ -60,7 +61,7 @@ def _draw(axes: Axes, rows: pd.DataFrame) -> None:
     shown_raw = raw.clip(low - margin, high + margin)
 
     steps = np.diff(times)
-    silences = np.flatnonzero(steps > 10 * np.median(steps)) + 1 if len(steps) else []
+    silences = np.flatnonzero(steps > np.timedelta64(SHORT_GAP_MS, "ms")) + 1
     line = np.insert(times, silences, times[silences]), np.insert(value, silences, np.nan)
     axes.plot(*line, color="#0072b2", linewidth=0.7, label="cleaned")
 

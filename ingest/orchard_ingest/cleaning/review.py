@@ -70,7 +70,7 @@ def _slow_faults(
         # A sensor that left its range and came only part of the way back is still failing.
         failed = Stretches(good[jumps.to - 1] + 1, good[jumps.to])
         rows = failed.indices()
-        further = (raw[rows] - failed.each(values[jumps.to])) * failed.each(jumps.size) > 0
+        further = (raw[rows] > failed.each(values[jumps.to])) == failed.each(jumps.size > 0)
         numbers = failed.each(np.arange(len(jumps.to)))
         partly_back = np.unique(numbers[further & (verdicts[rows] == Verdict.OUT_OF_RANGE)])
         first, next_jump = jumps.to[partly_back], np.r_[jumps.to, len(values)][partly_back + 1]

@@ -27,7 +27,7 @@ def stuck_at_rest(quantity: str, clock: Ints, values: Floats) -> Stretches:
         thawing = np.abs(value) < 1  # Ice holds soil there for weeks.
         return repeats.where(np.where(endless, ~thawing, after >= 1))
     if quantity == "pressure_hpa":
-        logs_fractions = (before % 1 > 0) & (after % 1 > 0)
+        logs_fractions = (before % 1 > 0) & (after % 1 > 0) & ~endless
         caught_up = (after >= 2) & (lasted_ms >= 8 * HOUR_MS)
         # A whole number probably stayed true for the first hour.
         an_hour_in = clock.searchsorted(clock[repeats.first - 1] + HOUR_MS, "right")
