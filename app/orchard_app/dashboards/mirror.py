@@ -89,7 +89,8 @@ def mirror(influx: Influx, measurement: str, scope: Scope, points: Points) -> No
 
 
 def _delete(influx: Influx, measurement: str, keys: Iterable[Key]) -> None:
-    statements, params = [], {}
+    statements = []
+    params: dict[str, str] = {}
     for number, (tags, time_ms) in enumerate(keys):
         conditions = [f"time = {time_ms}ms", *(f"{name} = ${name}{number}" for name, _ in tags)]
         statements.append(f"DELETE FROM {measurement} WHERE {' AND '.join(conditions)}")

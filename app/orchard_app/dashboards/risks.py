@@ -69,7 +69,7 @@ def _node_states(
 
 
 def _node_state(node: NodeState, now: datetime) -> Fields:
-    silence = node.last_time and round((now - node.last_time).total_seconds() / 60, 1)
+    silence = round((now - node.last_time).total_seconds() / 60, 1) if node.last_time else None
     return present(
         {
             "state": node.state,

@@ -50,7 +50,8 @@ def choose_columns(
 def _candidates(
     table: Table, taken: Collection[int], hints: Hints, remarks: Remarks
 ) -> dict[str, list[int]]:
-    readings, extremes = defaultdict(list), defaultdict(list)
+    readings: dict[str, list[int]] = defaultdict(list)
+    extremes: dict[str, list[int]] = defaultdict(list)
     for column, name in enumerate(table.names):
         meaning = meaning_of(name)
         if not meaning or column in taken or meaning.quantity in hints.columns:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from orchard_ingest.files.numbers import Floats
 from orchard_ingest.files.remarks import Remarks
-from orchard_ingest.files.units import UNITS
+from orchard_ingest.files.units import RATE_SECONDS, UNITS
 
 PER_INTERVAL = ("rain_mm", "leaf_wet_pct")
 
+_DECIMALS = 4
 _DURATIONS = ("min", "s", "h")
 _MIN_ROWS_TO_JUDGE = 24
 
@@ -33,7 +34,8 @@ def in_our_unit(quantity: str, values: Floats, unit: str | None) -> Floats:
     if unit is None or quantity == "leaf_wet_pct":
         return values
     _, scale, zero, _ = UNITS[quantity][unit]
-    return _rounded((values - zero) * scale, values)
+    converted = (values - zero) * scale
+    return converted if quantity in PER_INTERVAL else _rounded(converted, values)
 
 
 def per_interval(source: Source, series: pd.Series, site: str, remarks: Remarks) -> pd.Series:
@@ -45,24 +47,24 @@ def per_interval(source: Source, series: pd.Series, site: str, remarks: Remarks)
         converted = _rain_mm(source, times_s, values, remarks)
     else:
         converted = _wetness_pct(source, times_s, values, site, remarks)
-    return pd.Series(_rounded(converted, values), series.index)
+    return pd.Series(converted.round(_DECIMALS), series.index)
 
 
 def _rounded(converted: Floats, original: Floats) -> Floats:
     """Cut tails such as 18.771111111, but keep every digit of what was not converted."""
-    return np.where(converted == original, original, converted.round(4))
+    return np.where(converted == original, original, converted.round(_DECIMALS))
 
 
 def _intervals_s(times_s: Floats) -> Floats:
     """The time that each reading covers: since the one before, but never across a gap."""
     steps = pd.Series(np.diff(times_s, prepend=np.nan))
     usual = steps.rolling(7, center=True, min_periods=1).quantile(0.5, interpolation="lower")
-    return steps.where(steps <= 1.5 * usual, usual).to_numpy()
+    return steps.where(steps <= 1.5 * usual, usual).to_numpy(np.float64)
 
 
 def _rain_mm(source: Source, times_s: Floats, depth_mm: Floats, remarks: Remarks) -> Floats:
-    if source.rain_form == "/h":
-        return np.where(depth_mm > 0, depth_mm * _intervals_s(times_s) / 3600, depth_mm)
+    if per_s := RATE_SECONDS.get(source.rain_form):
+        return np.where(depth_mm > 0, depth_mm * _intervals_s(times_s) / per_s, depth_mm)
     if source.rain_form != "-total":
         if source.rain_form or not _is_running(depth_mm, source.is_named_running):
             return depth_mm

@@ -1,5 +1,7 @@
 """The one reader of weather files. docs/files.md lists what it takes."""
 
+import itertools
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
@@ -25,6 +27,7 @@ from orchard_ingest.files.zones import choose_zone, to_utc
 
 _FIRST_S, _LAST_S = -70 * 365 * DAY_S, 130 * 365 * DAY_S  # About 1900 to 2100.
 _SUMMARY_ROW = r"(?i)^(total|sum|somme|gesamt|average|mean|moyenne|mittel|min|max)"
+_MIN_DISPUTED_TIMES = 12
 _MAX_NAMES_SHOWN = 12
 
 
@@ -72,15 +75,20 @@ def _read(path: Path, zone: tzinfo | None, hints: Hints) -> WeatherFile:
     if np.isnan(stamps.offset_s).any():
         time_name = " ".join(table.names[column] for column in times.columns)
         zone = choose_zone(time_name, table.names, zone, hints.usual_zone, remarks)
+        if len(sites) > 1 and hints.site is None:
+            remarks.notes.append("every site is read in that zone; read one alone with --site")
 
-    parts = {_node_name(site, sensor, len(choices)): (site, sensor)
-             for site in sites for sensor in choices}  # fmt: skip
-    parts = _wanted(parts, hints.site)
+    parts = _wanted_parts(sites, choices, hints.site)
     sensors = dict.fromkeys(sensor for _, sensor in parts.values())
-    sources = {sensor: read_sources(table, choices[sensor], hints, remarks) for sensor in sensors}
+    sources = {
+        sensor: read_sources(table, choices[sensor], stamps.wall_s, hints, remarks)
+        for sensor in sensors
+    }
     nodes = {}
     for name, (site, sensor) in parts.items():
         rows, times_s = _utc_rows(stamps, sites[site], zone, remarks)
+        if "site" not in hints.columns:
+            _refuse_mixed_series(times_s, [source.values[rows] for source in sources[sensor]])
         frame = _wide_frame(times_s, rows, sources[sensor], name, remarks)
         if not frame.empty:
             nodes[name or path.stem] = frame
@@ -143,13 +151,28 @@ def _refuse_daily(wall_s: Floats, sites: list[np.ndarray]) -> None:
         )
 
 
-def _node_name(site: str, sensor: str, sensor_count: int) -> str:
-    if site and sensor_count > 1:
-        return f"{site}-{sensor}"
-    return site or sensor
+def _refuse_mixed_series(times_s: Floats, columns: list[Floats]) -> None:
+    """Merging a few repeats is right. Where most times have rival readings, it would hide half."""
+    if not columns or (np.diff(times_s) > 0).all():
+        return
+    spread = pd.DataFrame(np.transpose(columns)).groupby(times_s)
+    disputed = (spread.max() > spread.min()).any(axis="columns")
+    if disputed.sum() >= _MIN_DISPUTED_TIMES and disputed.mean() > 0.6:
+        raise InputError(
+            "most of its times have several different readings, as if from several sites or a "
+            "clock without am and pm. Name the sites' column with --column site=NAME, or merge "
+            "them with --column site=none."
+        )
 
 
-def _wanted(parts: dict[str, tuple[str, str]], site: str | None) -> dict[str, tuple[str, str]]:
+def _wanted_parts(
+    sites: Collection[str], sensors: Collection[str], site: str | None
+) -> dict[str, tuple[str, str]]:
+    """Each node's name, with the site whose rows and the sensor whose columns it has."""
+    parts = {
+        f"{rows}-{sensor}" if rows and len(sensors) > 1 else rows or sensor: (rows, sensor)
+        for rows, sensor in itertools.product(sites, sensors)
+    }
     if site is None:
         return parts
     matches = [site] if site in parts else [n for n in parts if n.casefold() == site.casefold()]

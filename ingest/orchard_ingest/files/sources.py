@@ -5,7 +5,7 @@ import numpy as np
 from orchard_ingest.files.columns import Choice
 from orchard_ingest.files.conversion import Source, in_our_unit
 from orchard_ingest.files.hints import Hints
-from orchard_ingest.files.numbers import Numbers, decimal_mark, parse_numbers
+from orchard_ingest.files.numbers import Floats, Numbers, decimal_mark, parse_numbers
 from orchard_ingest.files.remarks import Remarks, counted, first_of
 from orchard_ingest.files.table import Table
 from orchard_ingest.files.units import (
@@ -22,10 +22,11 @@ _ORDER = (
     *("pressure_hpa", "air_temp_c", "soil_temp_c", "humidity_pct"),
     *("rain_mm", "leaf_wet_pct", "gas_ppm"),
 )
-_RAIN_FORM_NAMES = {"/h": " an hour", "-total": ", a running total"}
 
 
-def read_sources(table: Table, choice: Choice, hints: Hints, remarks: Remarks) -> list[Source]:
+def read_sources(
+    table: Table, choice: Choice, wall_s: Floats, hints: Hints, remarks: Remarks
+) -> list[Source]:
     numbers = {q: _read_numbers(table, choice, q, remarks) for q in _ORDER if q in choice}
     numbers = {q: found for q, found in numbers.items() if np.isfinite(found.values).any()}
     names = {q: f"{table.names[choice[q]]} {found.unit}" for q, found in numbers.items()}
@@ -41,21 +42,19 @@ def read_sources(table: Table, choice: Choice, hints: Hints, remarks: Remarks) -
         why = ""
         if quantity not in units and quantity != "leaf_wet_pct":
             proven = _proven_unit(table, numbers) if quantity == "air_temp_c" else None
-            units[quantity] = proven or fitting_unit(quantity, label, found.values, units)
+            units[quantity] = proven or fitting_unit(quantity, label, found.values, wall_s, units)
             why = ", judged from its values (--unit)"
         form = given[quantity][1] if quantity in given else ""
-        if fold(names[quantity]) == "rain mm" and "air_temp_c" in table.names:
-            form = form or "-each"  # Our own columns.
         source = Source(
             quantity,
             label,
             in_our_unit(quantity, found.values, units.get(quantity)),
             units.get(quantity),
-            rain_form=form or ("/h" if meaning and meaning.is_rate else ""),
+            rain_form=form or (meaning.rate_form if meaning else ""),
             is_given=quantity in given,
             is_named_running=bool(meaning and meaning.is_running),
         )
-        unit_text = f", in {source.unit}{_RAIN_FORM_NAMES.get(source.rain_form, '')}{why}"
+        unit_text = f", in {source.unit}{source.rain_form}{why}"
         remarks.notes.append(f"{quantity} from {label}{unit_text if source.unit else ''}")
         sources.append(source)
     return sources

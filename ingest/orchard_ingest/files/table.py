@@ -1,6 +1,5 @@
 """Find the table in a grid: its header among titles and unit rows, and its rows of data."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -94,7 +93,7 @@ def _headers(rows: Sequence[Row]) -> Iterator[tuple[list[str], Row, int]]:
                 top, *below = block[-height:]
                 yield _joined([top, *below]), top, number
                 if below:  # A merged cell names all the columns under it.
-                    spread = list(itertools.accumulate(top, lambda left, cell: cell or left))
+                    spread = pl.Series(top, dtype=pl.String).forward_fill()
                     under = [
                         a if b or c else None for a, b, c in zip(spread, top, below[0], strict=True)
                     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from orchard_core.errors import InputError
-from orchard_ingest.files.stamps import CLOCK, SERIAL_OF_EPOCH, is_date
+from orchard_ingest.files.stamps import CLOCK, DAY_S, SERIAL_OF_EPOCH, is_date
 from orchard_ingest.files.table import Table
 from orchard_ingest.files.vocabulary import TIME_NAME, TIME_PARTS, fold, meaning_of
 
@@ -78,7 +78,8 @@ def _kind(table: Table, column: int) -> str | None:
         return None
     if not is_named and mostly(str.isdecimal):
         return None
-    has_clock = cells.str.extract(CLOCK, 0).str.contains(r"^[0:]*[1-9]").any()
+    some = cells.head(1000).append(pl.Series(sample))
+    has_clock = some.str.extract(CLOCK, 0).str.contains(r"^[0:]*[1-9]").any()
     return "stamp" if has_clock else "date"
 
 
@@ -120,7 +121,15 @@ def _combined(table: Table, columns: list[int]) -> TimeColumn:
 def _clock_text(hours: pl.Series, minutes: pl.Series | None = None) -> pl.Series:
     if minutes is not None and not hours.str.contains(":").any():
         return hours + ":" + minutes.str.zfill(2)
+    shares = hours.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if ((shares > 0) & (shares < 1)).any() and (shares <= 1).all():  # A spreadsheet's bare clock.
+        seconds = (shares * DAY_S).round().cast(pl.Int64)
+        hour, minute, second = (
+            part.cast(pl.String).str.zfill(2)
+            for part in (seconds // 3600, seconds // 60 % 60, seconds % 60)
+        )
+        return hour + ":" + minute + ":" + second
     is_whole = hours.str.contains(r"^\d{1,4}$").fill_null(False)
     is_hhmm = (hours.filter(is_whole).str.len_chars() > 2).any()
     spelled = hours.str.zfill(4).str.replace(r"^(\d\d)", "$1:") if is_hhmm else hours + ":00"
-    return spelled.zip_with(is_whole, hours.str.replace(r"^(\d\d?)\.(\d\d)$", "$1:$2"))
+    return spelled.zip_with(is_whole, hours)

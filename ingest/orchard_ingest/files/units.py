@@ -37,7 +37,7 @@ UNITS = {
         "psi": Unit(r"psia?", 68.94757, usual=(10, 16)),
     },
     "rain_mm": {
-        "mm": Unit(r"mmh?|millimet\w+|(?:l|kg) per m"),
+        "mm": Unit(r"mm(?:p?h)?|millimet\w+|(?:l|kg) per m"),
         "in": Unit(r"in|inch|inches|\w*(?:rain|rate)in", 25.4),
         "cm": Unit("cm", 10),
     },
@@ -51,7 +51,8 @@ UNITS = {
     },
     "gas_ppm": {"ppm": Unit("ppm"), "ppb": Unit("ppb", 0.001)},
 }
-RAIN_FORMS = ("/h", "-total", "-each")  # A rate, a running total, an amount since the last row.
+RATE_SECONDS = {"/h": 3600, "/min": 60, "/s": 1, "/day": 86_400}
+RAIN_FORMS = (*RATE_SECONDS, "-total", "-each")  # Or a running total, or an amount each row.
 _US_UNITS = {"F", "in", "inHg", "psi"}
 
 
@@ -76,11 +77,12 @@ def stated_unit(quantity: str, name: str) -> str | None:
     return max(ends, key=ends.__getitem__, default=None)
 
 
-def fitting_unit(quantity: str, label: str, values: Floats, known: dict[str, str]) -> str:
+def fitting_unit(
+    quantity: str, label: str, values: Floats, wall_s: Floats, known: dict[str, str]
+) -> str:
     """The unit of a column that states none. `known` has those of the file's other quantities."""
-    values = values[np.isfinite(values)]
     is_us = bool(_US_UNITS & set(known.values()))
-    median = np.median(values)
+    median = np.nanmedian(values)
     fits = [
         name for name, unit in UNITS[quantity].items() if unit.usual[0] < median < unit.usual[1]
     ]
@@ -89,17 +91,15 @@ def fitting_unit(quantity: str, label: str, values: Floats, known: dict[str, str
     if quantity == "soil_temp_c" and "air_temp_c" in known:
         fits = [known["air_temp_c"]]
     elif quantity.endswith("temp_c"):
-        fits = _temperature_units(values, is_us)
+        fits = _temperature_units(values, wall_s, is_us)
     elif quantity == "rain_mm":
         fits = _rain_units(values, is_us)
     elif quantity == "humidity_pct":
         fits = ["fraction" if is_fraction(values) else "%"]
+    elif quantity == "pressure_hpa" and 550 < median <= 800:
+        fits = ["hPa", "mmHg"]  # A mountain, or the lowlands.
     else:
-        fits = (
-            ["hPa", "mmHg"]
-            if quantity == "pressure_hpa" and 550 < median <= 800
-            else [*UNITS[quantity]][:1]
-        )
+        fits = [*UNITS[quantity]][:1]
     if len(fits) > 1:
         raise InputError(
             f"{label} states no unit, and its values fit both {' and '.join(fits)}. Say which with "
@@ -135,16 +135,22 @@ def is_fraction(humidity: Floats) -> bool:
     return len(plausible) > 0 and plausible.max() <= 1.1 and plausible.min() < 1
 
 
-def _temperature_units(values: Floats, is_us: bool) -> list[str]:
+def _temperature_units(values: Floats, wall_s: Floats, is_us: bool) -> list[str]:
     # 85 is what a DS18B20 sends after a reset, and the rest are no weather in either unit.
-    values = values[(values > -60) & (values < 125) & (values != 85)]
-    if not len(values):
+    is_weather = (values > -60) & (values < 125) & (values != 85)
+    if not is_weather.any():
         return ["C"]
-    low, median, upper, high = np.percentile(values, [5, 50, 75, 90])
+    low, median, upper, high = np.percentile(values[is_weather], [5, 50, 75, 90])
     if upper > 50:
         return ["F"]
     # A frosty spell in °F reads like a heat wave in °C.
-    return ["C", "F"] if is_us or low > 26 or median > 32 or high > 46 else ["C"]
+    is_hot = low > 26 or median > 32 or high > 46
+    months = wall_s.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
+    winter = values[is_weather & ((months >= 11) | (months <= 3))]
+    if len(winter):
+        low, high = np.percentile(winter, [5, 95])
+        is_hot |= high > 31 or (high > 20 and high - low > 26)
+    return ["C", "F"] if is_us or is_hot else ["C"]
 
 
 def _rain_units(values: Floats, is_us: bool) -> list[str]:

@@ -26,11 +26,11 @@ _NAMES = {
     ),
     "humidity_pct": _words(
         r"(?:rel|relative|air|out)?hum(?:id*|i|out)?|rh(?:um|avg|pct|out)?|relh|^hr|hr(?= pct)"
-        r"|rf|r [hf]|(?:rel|luft|aussen)?feucht*|hygro*|ure 200 [sh] 0|^u$"
+        r"|rf|lf(?= pct)|r [hf]|(?:rel|luft|aussen)?feucht*|hygro*|ure 200 [sh] 0|^u$"
     ),
     "rain_mm": _words(
         r"(?:daily|hourly|total)?rain*|pr.{0,3}cip*|prcp|ppt|pluie*|pluvio*|niederschl*"
-        r"|regen(?:menge|rate|summe)?|rr|rws|rre 150 [zh] 0"
+        r"|regen(?:menge|rate|summe|intensit*)?|rr|rws|rre 150 [zh] 0"
     ),
     "pressure_hpa": _words(
         r"(?:air|abs|rel)?press*|pres|baro*|^bar|bp|(?:luft)?druck|qfe|qff|qnh|m?slp|pstat|pmer"
@@ -60,8 +60,8 @@ _OTHER_THING = {
     ),
     "pressure_hpa": _words(r"vap*|v|vp|dampf*|sat*|deficit|water|soil|temp*"),
     "rain_mm": _words(
-        r"week*|woche*|month*|monat*|mois|mensuel*|24 ?h*|dur*|dauer|type|form|days|hours|snow*"
-        r"|ind|cover"
+        r"week*|woche*|month*|monat*|mois|mensuel*|24 ?h*|dur*|\w{0,13}dauer"
+        r"|type|form|days|hours|snow*|ind|cover"
     ),
     "leaf_wet_pct": _words(r"temp*|dry|lwm ?dry|con|lwm ?con|in|out|up|down|w per"),
     "gas_ppm": _words(r"rs|r 0|resist*|ratio"),
@@ -71,7 +71,13 @@ _MAXIMUM = _words(r"max*|hi|high*|peak")
 _OUTDOORS = _words(r"air*|tair|luft*|\w{0,8}out|outdoor|outside|aussen*|ext*|ambient|2 m|200 cm")
 _MEAN = _words(r"avg|average|mean|moy*|mittel*")
 _SEA_LEVEL = _words(r"sea ?level|sea|m?slp?|qff|qnh|rel*|p?mer|red*|nn")
-_RATE = _words(r"\w{0,5}rate|intensit*|taux|hourly*|per (?:h|hr|hour|std)|mmh")
+_RATE = _words(r"\w{0,5}rate|\w{0,13}intensit*|taux")
+_RATE_FORMS = {
+    "/h": _words(r"hourly*|(?:per|mm|in) (?:1 )?(?:h|hr|hour|std)|mmh|mmph"),
+    "/min": _words(r"(?:per|mm) (?:min|minute|mn)"),
+    "/s": _words(r"(?:per|mm) (?:s|sec)|s 1"),
+}
+_PER_DAY = _words(r"(?:per|mm) (?:d|day|j|jour|tag)")
 _RUNNING = _words(
     r"accum*|acc|cum*|kumul*|daily*|today|day|jour*|tag*|year*|annual|jahr*|event|storm|counter"
 )
@@ -103,7 +109,7 @@ class Meaning:
     quantity: str
     rank: tuple[bool, ...]  # Among columns of one quantity, the highest is taken.
     is_extreme: bool = False  # A highest or lowest value, not the reading itself.
-    is_rate: bool = False
+    rate_form: str = ""  # For rain given as a rate, such as "/h".
     is_running: bool = False
 
 
@@ -139,12 +145,13 @@ def _ranked(quantity: str, name: str, other_words: str) -> Meaning:
     # "min" is minutes in "leaf wetness (min)" and "rain 10 min".
     extremes = _MAXIMUM if quantity in ("leaf_wet_pct", "rain_mm") else _EXTREME
     is_extreme = bool(extremes.search(re.sub(r"\b(?:5|10|15|30|60) min\b", "", words)))
-    is_rate = quantity == "rain_mm" and bool(_RATE.search(words))
+    rate_form = _rate_form(words) if quantity == "rain_mm" else ""
     is_running = quantity == "rain_mm" and bool(_RUNNING.search(words))
     rank = (
         name.lower() in QUANTITIES,
-        not is_rate,
+        not rate_form,
         not is_running,
+        is_running and "daily" in words,  # Any running total would do.
         not (quantity == "pressure_hpa" and _SEA_LEVEL.search(words)),
         quantity in ("air_temp_c", "humidity_pct") and bool(_OUTDOORS.search(words)),
         bool(_MEAN.search(words)),
@@ -152,4 +159,13 @@ def _ranked(quantity: str, name: str, other_words: str) -> Meaning:
         "precip" in words,  # It includes the showers and snow that a "rain" beside it leaves out.
         not re.search(r"\b(?:f|in|inch|inches)\b", words),
     )
-    return Meaning(quantity, rank, is_extreme, is_rate, is_running)
+    return Meaning(quantity, rank, is_extreme, rate_form, is_running)
+
+
+def _rate_form(words: str) -> str:
+    for form, pattern in _RATE_FORMS.items():
+        if pattern.search(words):
+            return form
+    if not _RATE.search(words):
+        return ""
+    return "/day" if _PER_DAY.search(words) else "/h"

@@ -27,7 +27,8 @@ NAMES = {
     "gas_ppm": "gas_ppm|CO2 (ppm)|MQ135",
     None: "Dew Point Temp|Indoor Temperature|inTemp|tempinf|Innentemperatur|cpu_temp|PTemp|"
     "Wind Chill|Soil Moisture|Bodenfeuchte|v.pressure|Vapor Pressure|Absolute Humidity|"
-    "leaf.wet.mV|Leaf Temp|temp_flag|gas_volts|Monthly Rain|precipitation_probability|"
+    "leaf.wet.mV|Leaf Temp|Niederschlagsdauer|temp_flag|gas_volts|Monthly Rain|"
+    "precipitation_probability|"
     "Water Temp|Wet Bulb Temp|Pressure Trend|temperature_std|Wind (km/hr)|Sunshine (hr)|Tdew",
 }
 
@@ -53,6 +54,9 @@ def test_names(quantity):
         ("pressure (Pa)", ["101.325", "99.800"], [1013.25, 998]),
         ("pressure", ["29,921"], [1013.2415]),
         ("Rain (mm/h)", [0, 6, 1.2], [0, 1, 0.2]),
+        ("rain_mm_h", [0, 6, 1.2], [0, 1, 0.2]),
+        ("Regenintensität [mm/min]", [0, 0.1], [0, 1]),
+        ("Rain rate (mm/day)", [0, 144], [0, 1]),
         ("Daily rain (mm)", [0, 0.2, 0.2, 1.0, 0, 0.4], [0, 0.2, 0, 0.8, 0, 0.4]),
         ("Rain accumulated", [0, 5, 0, 5, 5.2], [0, 5, 0, 0, 0.2]),
         ("Cumul de pluie", [0, 0.6, 0.4, 1, 0.2], [0, 0.6, 0.4, 1, 0.2]),
@@ -93,6 +97,21 @@ def test_a_unit_that_the_values_leave_open_is_asked_for(read, columns, quantity,
 def test_a_dew_point_tells_frost_from_heat(read, dew_point, air_temp_c):
     text = table({"Temp Out": [32], "Out Hum": [70], "Dew Pt.": [dew_point], "Bar": [30]})
     assert read(text).only_node()["air_temp_c"].item() == air_temp_c
+
+
+def test_a_winter_in_fahrenheit_is_not_taken_for_a_summer(read):
+    text = table({"temp": [5, 12, 19, 25, 36, 20]})
+    assert read(text).only_node()["air_temp_c"].max() == 36
+    with pytest.raises(InputError, match="--unit air_temp_c=F"):
+        read(text.replace("-05-", "-01-"))
+
+
+def test_two_series_under_one_clock_are_not_merged_unasked(read):
+    north, south = (table({"plot": name, "temp": [len(name)] * 20}) for name in ("N", "South"))
+    with pytest.raises(InputError, match="--column site=NAME"):
+        read(north + south)
+    assert list(read(north + south, columns={"site": "plot"}).nodes) == ["N", "South"]
+    assert len(read(north + south, columns={"site": "none"}).only_node()) == 20
 
 
 def test_an_unknown_unit_lists_the_known(read):

@@ -129,6 +129,10 @@ FORMATS = {
     ),
     "unix milliseconds, unnamed": (AIR, ",temp,hum\n1716939000000,10,80\n1716940800000,15,95\n"),
     "serial days": (AIR, "Date,Temp K,RH\n45440.9791666667,283.15,80\n45441,288.15,95\n"),
+    "serial days and their shares": (
+        AIR,
+        "Date,Time,T,RH\n45440,0.97916667,10,80\n45441,0,15,95\n",
+    ),
     "spaces": (AIR, "time temp rh\n2024-05-28 23:30 10.0 80\n2024-05-29 00:00 15.0 95\n"),
     "a row for each value": (
         AIR,
