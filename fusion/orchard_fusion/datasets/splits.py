@@ -11,7 +11,6 @@ from orchard_core.errors import UsageError
 from orchard_fusion.media import content_hash
 from orchard_models.examples import Example
 
-SPLITS = ("train", "val", "test")
 SPLIT_OF_FIFTH = ("train", "train", "train", "val", "test")  # 6:2:2
 
 
@@ -48,7 +47,7 @@ def site_folds(examples: Sequence[Example]) -> list[Fold]:
     sites = [example.source for example in examples]
     if len(set(sites)) < 2:
         raise UsageError(
-            "Leaving a site out needs two. Name a folder for each, or give the index a source column."
+            "Leaving a site out needs two. Name a folder for each, or add a source column."
         )
     return _folds(examples, sites)
 

@@ -2,9 +2,11 @@
 
 import click
 
+from orchard_app.commands.model.cross_validate import cross_validate
+from orchard_app.commands.model.evaluate import evaluate
 from orchard_app.commands.model.train import train
 
 
-@click.group(commands=[train])
+@click.group(commands=[train, evaluate, cross_validate])
 def command() -> None:
     """Train, evaluate and compress models."""

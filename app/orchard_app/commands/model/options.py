@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.decorators import FC
 
 from orchard_app.commands.weather_file import read_and_explain
 from orchard_core.errors import UsageError
@@ -36,6 +37,18 @@ source_option = click.option(
     help="Only the photos of this data set or site. Repeatable.",
 )
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
+
+
+def split_option(default: str) -> Callable[[FC], FC]:
+    return click.option(
+        "--split",
+        "splits",
+        type=click.Choice(["train", "val", "test"]),
+        multiple=True,
+        default=[default],
+        show_default=True,
+        help="Which photos to take. Repeatable.",
+    )
 
 
 def require_torch() -> None:

@@ -6,3 +6,4 @@ EXPERTS = {
     "coarse": ("standard", "dilated_6", "separable", "group_norm"),
     "fine": ("edges", "residual", "contours"),
 }
+EXPERT_NAMES = tuple(f"{mixture}/{name}" for mixture, names in EXPERTS.items() for name in names)

@@ -1,7 +1,6 @@
 """Attention in which a query keeps only its best keys (Sparse-MoE-SAM, section 4.2)."""
 
 import torch
-from timm.models.vision_transformer_sam import get_decomposed_rel_pos_bias
 from torch import Tensor, nn
 
 from orchard_models.networks.blocks import to_grid, to_tokens
@@ -14,12 +13,16 @@ class SparseAttention(nn.Module):
     so this selects; it saves no arithmetic.
     """
 
+    offsets: Tensor
+
     def __init__(self, width: int, heads: int, side: int, keep_share: float) -> None:
         super().__init__()
         self.heads, self.side = heads, side
         self.kept_keys = max(1, round(keep_share * side * side))
         self.temperature = 1.0  # Of the Gumbel noise, which acts in training only.
         self.entropy: Tensor | None = None  # Of the last training pass, in nats a query.
+        places = torch.arange(side)
+        self.register_buffer("offsets", places[:, None] - places + side - 1, persistent=False)
         self.qkv = nn.Linear(width, 3 * width)
         self.proj = nn.Linear(width, width)
         self.rel_pos_h = nn.Parameter(torch.zeros(2 * side - 1, width // heads))
@@ -29,13 +32,16 @@ class SparseAttention(nn.Module):
         """Map (B, N, D) to (B, N, D)."""
         split = self.qkv(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = split.flatten(1, 2).unbind()  # Each (B * heads, N, D / heads).
-        grid = (self.side, self.side)
         scores = (query * query.shape[-1] ** -0.5) @ key.transpose(1, 2)
-        scores = scores + get_decomposed_rel_pos_bias(
-            query, self.rel_pos_h, self.rel_pos_w, grid, grid
-        )
-        mixed = self.weigh(scores).to(value.dtype) @ value
+        mixed = self.weigh(scores + self._position_scores(query)).to(value.dtype) @ value
         return self.proj(mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2))
+
+    def _position_scores(self, query: Tensor) -> Tensor:
+        """What each query makes of a key's offset in rows, plus of that in columns."""
+        grid = query.unflatten(1, (self.side, self.side))
+        by_row = torch.einsum("byxc,ykc->byxk", grid, self.rel_pos_h[self.offsets])
+        by_column = torch.einsum("byxc,xkc->byxk", grid, self.rel_pos_w[self.offsets])
+        return (by_row[..., None] + by_column[..., None, :]).flatten(3).flatten(1, 2)
 
     def weigh(self, scores: Tensor) -> Tensor:
         """Turn scores (..., N) into weights that sum to one over `kept_keys` keys."""

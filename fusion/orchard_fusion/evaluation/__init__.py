@@ -1,0 +1,1 @@
+"""Measures a model file on labelled photos, by the path that diagnoses take."""
