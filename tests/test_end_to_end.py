@@ -60,6 +60,6 @@ def test_from_sensors_to_report(tmp_path, mosquitto, own_kafka, own_influx):
         north, south = csv.DictReader(file)
     assert (north["weather_risk"], south["weather_risk"]) == ("infection", "unknown")
     assert float(north["mean_severity_pct"]) == pytest.approx(point["severity_pct"], abs=0.01)
-    assert "1 spike" in page.read_text("utf-8")
+    assert "1 (spike)" in page.read_text("utf-8")
     assert any(sheet.images for sheet in PdfReader(pdf).pages)
     assert not (tmp_path / "readings.sqlite3").exists()

@@ -15,7 +15,7 @@ SPAN = timedelta(weeks=5)
 STEP = timedelta(minutes=10)
 _DAY = timedelta(days=1)
 
-# Days ago, hours of rain, and mm an hour. The hill lies outside the last shower.
+# Days ago, hours of rain, and mm an hour. On the hill each lasts a fifth as long.
 _RAINS = ((29.4, 16, 1.1), (19.5, 22, 1.4), (12.3, 14, 0.9), (6.2, 2, 3.0), (1.6, 15, 1.3))
 _DRY_BLOCK = "Hilltop"
 
@@ -36,7 +36,8 @@ def simulated(now: datetime, zone: ZoneInfo, block: str) -> pd.DataFrame:
         return own.normal(0, size, len(times))
 
     rain_mm_h, wet = np.zeros(len(times)), np.zeros(len(times))
-    for began, hours, rate in _RAINS[:-1] if block == _DRY_BLOCK else _RAINS:
+    for began, hours, rate in _RAINS:
+        hours = round(hours / 5) if block == _DRY_BLOCK else hours
         since_h = (began - days_ago) * 24
         rain_mm_h += rate * ((since_h >= 0) & (since_h < hours))
         wet += np.interp(since_h, (-4, 0, hours, hours + 5), (0, 1, 1, 0))

@@ -26,7 +26,7 @@ _URGENCIES = _INFECTION, _FROST, _SEVERITY, _UNKNOWN, _WATCH, _NODE, _SCOUT = (
 class Action(NamedTuple):
     badge: Badge
     block: str
-    text: str
+    text: str  # A line for each need.
 
 
 def actions(facts: Facts) -> list[Action]:
@@ -36,7 +36,7 @@ def actions(facts: Facts) -> list[Action]:
         needs = [*_weather_needs(block, facts), *_scouting_needs(block, facts)]
         needs.sort(key=lambda need: _URGENCIES.index(need[0]))
         if needs:
-            found.append(Action(needs[0][0], block.name, " ".join(text for _, text in needs)))
+            found.append(Action(needs[0][0], block.name, "\n".join(text for _, text in needs)))
     return sorted(found, key=lambda action: _URGENCIES.index(action.badge))
 
 

@@ -60,7 +60,7 @@ def weather_chart(
     xs = across.each(pd.DatetimeIndex(hourly.index).as_unit("s").asi8.astype(float) + _HOUR_S / 2)
     columns = hourly.reindex(columns=["air_temp_c", "humidity_pct", "rain_mm"])
     temp_c, humidity_pct, rain_mm = columns.to_numpy(float).T
-    warmth, moisture = _rounded_scale(temp_c, 10, 66, 18), _Scale(0, 100, 126, 78)
+    warmth, moisture = _rounded_scale(temp_c, 10, 84, 18), _Scale(0, 100, 160, 94)
     shapes: list[Shape] = [
         *_legend(("Air, °C", _WARM), ("Humidity, %", _HUMID), ("Rain, mm/h", _RAIN)),
         Box(_RIGHT - 104, 2, 12, 9, _INFECTED),
@@ -71,10 +71,10 @@ def weather_chart(
         for event in infections:
             left, right = across(event.start.timestamp()), across(event.end.timestamp() + _HOUR_S)
             shapes.append(_band(left, right, panel, _INFECTED))
-    shapes += _dates(across, zone, 126)
+    shapes += _dates(across, zone, 160)
     shapes += (*_axis(warmth, _WARM), *_axis(moisture, _HUMID), *_rain(xs, rain_mm, moisture))
     shapes += (*_curve(xs, temp_c, warmth, _WARM), *_curve(xs, humidity_pct, moisture, _HUMID))
-    return Chart("Hourly temperature, humidity and rain, with infection periods", 144, shapes)
+    return Chart("Hourly temperature, humidity and rain, with infection periods", 178, shapes)
 
 
 def incidence_chart(visits: Sequence[Visit], zone: ZoneInfo) -> Chart:
@@ -86,11 +86,11 @@ def incidence_chart(visits: Sequence[Visit], zone: ZoneInfo) -> Chart:
     }
     margin_s = (max(found) - min(found)) / 30
     across = _Scale(min(found) - margin_s, max(found) + margin_s, _LEFT, _RIGHT)
-    up = _rounded_scale(np.array([0, *(share.high_pct for share in found.values())]), 10, 68, 18)
+    up = _rounded_scale(np.array([0, *(share.high_pct for share in found.values())]), 10, 84, 18)
     shapes: list[Shape] = [
         *_legend(("Incidence in random samples, %, with its 95 % interval", _DISEASE)),
         _band(_LEFT, _RIGHT, up, PANEL),
-        *_dates(across, zone, 68),
+        *_dates(across, zone, 84),
         *_axis(up, _DISEASE),
         Line([(across(time_s), up(share.pct)) for time_s, share in found.items()], _DISEASE, 1.5),
     ]
@@ -98,7 +98,7 @@ def incidence_chart(visits: Sequence[Visit], zone: ZoneInfo) -> Chart:
         x = across(time_s)
         shapes.append(Line([(x, up(share.low_pct)), (x, up(share.high_pct))], _DISEASE, 0.7))
         shapes.append(Box(x - 2.5, up(share.pct) - 2.5, 5, 5, _DISEASE))
-    return Chart("Incidence at each visit", 86, shapes)
+    return Chart("Incidence at each visit", 102, shapes)
 
 
 def _rounded_scale(values: Floats, step: int, first: float, last: float) -> _Scale:

@@ -52,7 +52,7 @@ def compose(facts: Facts, files: PhotoFiles, notices: Sequence[str] = ()) -> Doc
 def period(facts: Facts) -> str:
     zone = facts.settings.zone
     start, end = (phrases.moment(time, zone) for time in (facts.start, facts.end))
-    return f"{start} to {end}, {facts.end.astimezone(zone).year} ({zone} time)"
+    return f"{start} to {end}, {facts.end.astimezone(zone).year} ({zone})"
 
 
 def _actions(facts: Facts) -> Section:
@@ -201,7 +201,7 @@ def _weather(block: BlockFacts, weather: Weather, facts: Facts) -> Iterator[Part
         for name, quantity in QUANTITIES.items()
         if name in measured
     ]
-    faults = ", ".join(f"{count} {phrases.words(fault)}" for fault, count in rejected.items())
+    faults = ", ".join(f"{count} ({phrases.words(fault)})" for fault, count in rejected.items())
     yield Text(
         f"Data completeness in this period: {', '.join(shares) or 'no readings'}. "
         f"Readings rejected: {faults or 'none'}.",

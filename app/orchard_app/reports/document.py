@@ -15,6 +15,11 @@ TONE_COLOURS: dict[Tone, tuple[str, str]] = {  # Text, then background.
 }
 
 
+def unbreakable(text: str) -> str:
+    """Keeps a number on one line with its unit."""
+    return text.replace(" %", "\xa0%").replace(" °C", "\xa0°C")
+
+
 class Badge(NamedTuple):
     text: str
     tone: Tone

@@ -22,6 +22,7 @@ from orchard_ingest.stores import Store
 from orchard_models.spec import WINDOW_DAYS
 
 WORST_PHOTOS = 4
+MANY_BLOCKS = 50  # From here on each shows half as many, so that the PDF can still be mailed.
 WINTER_BREAK = timedelta(days=90)  # Visits before a pause this long were last season's.
 
 
@@ -77,6 +78,8 @@ class BlockFacts:
         if len(self.progress) < 2:
             return None
         (_, before), (_, last) = self.progress[-2:]
+        if last.pct == before.pct:
+            return "level"
         if last.low_pct > before.high_pct:
             return "rising"
         return "falling" if last.high_pct < before.low_pct else "unclear"
@@ -142,6 +145,7 @@ def _block_facts(
     scouted = bool(tally.examined or tally.picked or tally.photos)
     since = min(start, end - DATES_LAST)
     visits = _this_season(scouting.visits(records, settings.zone, name, since, end))
+    photos = WORST_PHOTOS if len(settings.blocks) < MANY_BLOCKS else WORST_PHOTOS // 2
     photos_from = start
     if visits and not scouted:
         photos_from = datetime.combine(visits[-1].day, datetime.min.time(), settings.zone)
@@ -155,7 +159,7 @@ def _block_facts(
         tally=tally if scouted else None,
         visits=visits,
         worst=records.diagnoses(
-            name, photos_from, end, status="diseased", worst_first=True, limit=WORST_PHOTOS
+            name, photos_from, end, status="diseased", worst_first=True, limit=photos
         ),
     )
 

@@ -12,8 +12,8 @@ from matplotlib.ft2font import FT2Font
 FAMILY = "text"
 
 
-def add_fonts(pdf: FPDF, text: str) -> None:
-    """DejaVu Sans, and behind it just those fonts that hold a character it lacks."""
+def add_fonts(pdf: FPDF, text: str) -> set[str]:
+    """Add DejaVu Sans, and fonts for what it lacks. Returns the characters that none has."""
     dejavu = Path(matplotlib.get_data_path(), "fonts", "ttf")
     pdf.add_font(FAMILY, "", dejavu / "DejaVuSans.ttf")
     pdf.add_font(FAMILY, "B", dejavu / "DejaVuSans-Bold.ttf")
@@ -27,7 +27,10 @@ def add_fonts(pdf: FPDF, text: str) -> None:
             pdf.add_font(fallbacks[-1], "", font)
             missing = still_missing
     pdf.set_fallback_fonts(fallbacks, exact_match=False)
-    pdf.set_text_shaping(any(map(_needs_shaping, characters)))  # It is slow, so only then.
+    pdf.set_text_shaping(
+        any(map(_needs_shaping, characters - missing))
+    )  # It is slow, so only then.
+    return missing
 
 
 def _further_fonts() -> Iterator[Path]:

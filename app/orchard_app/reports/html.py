@@ -18,7 +18,8 @@ def render_html(report: Document) -> bytes:
         lstrip_blocks=True,
     )
     templates.filters.update(kind=_kind, points=_points, data_url=_data_url)
-    return templates.get_template("report.html").render(report=report, style=document).encode()
+    page = templates.get_template("report.html").render(report=report, style=document)
+    return document.unbreakable(page).encode()
 
 
 def _kind(part: object) -> str:

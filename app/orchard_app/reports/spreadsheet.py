@@ -16,7 +16,7 @@ COLUMNS = (
 
 
 def render_csv(facts: Facts) -> bytes:
-    needs = {action.block: action.text for action in actions(facts)}
+    needs = {action.block: " ".join(action.text.splitlines()) for action in actions(facts)}
     period = {edge: f"{getattr(facts, edge):%Y-%m-%dT%H:%M:%SZ}" for edge in ("start", "end")}
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, extrasaction="ignore")

@@ -1,4 +1,4 @@
-"""The background work of `orchard serve`: reports, alerts, deliveries and the InfluxDB export."""
+"""The background work of `orchard serve`: reports, alerts, deliveries and InfluxDB's copies."""
 
 import logging
 import re
@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
+from orchard_app.dashboards.publisher import PUBLISH_EVERY_S, Publisher
 from orchard_app.exporting import export_records
 from orchard_app.records import Records
 from orchard_app.reports.actions import actions
@@ -49,6 +50,7 @@ class Scheduler:
             self.raise_alerts: ALERT_EVERY_S,
             self.courier.deliver: CHECK_EVERY_S,
             self._export: EXPORT_EVERY_S,
+            Publisher(self._board).publish: PUBLISH_EVERY_S,
         }
         for job, every_s in jobs.items():
             self._threads.append(

@@ -86,7 +86,8 @@ def test_names_in_any_script_stay_text(tmp_path, records):
     settings_in(tmp_path, f'name = "果园 {"W" * 90}"\nblocks = [{blocks}]')
     page, pdf, rows = report(tmp_path)
     assert all(name in page for name in names)
-    assert all(word in pdf for name in names[:4] for word in name.split())
+    letters = re.sub("[ \0]", "", pdf)  # pypdf puts a NUL before each character of the CJK font.
+    assert all(name.replace(" ", "") in letters for name in names)
     assert "'=1+1" in rows and names[0] in rows
 
 
