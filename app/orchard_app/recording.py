@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import time
 from datetime import datetime, tzinfo
 from functools import lru_cache
@@ -30,7 +31,7 @@ from orchard_fusion.diagnosis import Diagnoser
 from orchard_fusion.results import Diagnosis
 from orchard_ingest.stores import Store
 
-THUMBNAIL_PX = 360
+THUMBNAIL_PX = 400  # At most.
 _WEATHER_KEPT_S = 60  # A folder of photos shares a window; late readings still get in soon.
 
 log = logging.getLogger(__name__)
@@ -161,8 +162,7 @@ def _finding(found: Diagnosis, whole: Diagnosis) -> tuple[Assessment, Pictures]:
     assert found.picture is not None
     diseases = tuple(Disease(each.name, each.probability, each.area_pct) for each in found.diseases)
     shown = overlay.overlay(found.picture, found.mask)
-    thumbnail = Image.fromarray(shown)
-    thumbnail.thumbnail((THUMBNAIL_PX, THUMBNAIL_PX), Image.Resampling.BILINEAR)
+    thumbnail = Image.fromarray(shown).reduce(math.ceil(max(shown.shape) / THUMBNAIL_PX))
     pictures = Pictures(
         overlay_jpeg=overlay.encode_jpeg(shown),
         thumbnail_jpeg=_encoded(thumbnail, "JPEG"),

@@ -60,7 +60,7 @@ def command(
 ) -> None:
     """Run a simulated orchard from sensors to report, then serve its page."""
     now = datetime.now(UTC).replace(microsecond=0)
-    photos, about_photos = _photos(photo_folder)
+    photos, about_photos = _photos(photo_folder, directory)
     recorded, about_weather = _weather(weather_file, zone, hints, now)
     notice = (
         f"This is a demo, with simulated nodes, faults and scouting. {about_weather} {about_photos}"
@@ -85,10 +85,11 @@ def command(
     sys.exit(1 if unread else 0)
 
 
-def _photos(folder: Path | None) -> tuple[list[Path] | None, str]:
+def _photos(folder: Path | None, directory: Path) -> tuple[list[Path] | None, str]:
     if folder is None:
         return None, "The leaves are drawn, and judged by the model like any photo."
-    if not (photos := find_media(folder)):
+    photos = [path for path in find_media(folder) if not orchard.made_by_demo(path, directory)]
+    if not photos:
         raise UsageError(f"{folder} holds no photo or video. Give --photos a folder that does.")
     return photos, f"The photos are those in {folder.resolve().name}, dealt out to made-up visits."
 

@@ -15,6 +15,7 @@ SITE = "demo"
 NODES_FOLDER = "demo-nodes"
 
 _FIRST_LINE = "# Written by `orchard demo`, which moves this orchard aside when it runs again."
+_EARLIER_FOLDER = "earlier"
 _DATABASES = (DATABASE_FILE, sqlite.FILE_NAME)
 _OWN_FILES = (*(f"{name}*" for name in _DATABASES), "records", "reports", NODES_FOLDER)
 _STAGE_DAYS_AGO = {"green_tip": 33, "tight_cluster": 22, "first_bloom": 13, "petal_fall": 4}
@@ -52,11 +53,17 @@ def make_room(directory: Path) -> Path | None:
             f"{directory} holds {found[0].name}, which no demo wrote. "
             "Give --dir a new folder, so that simulated data never mixes with yours."
         )
-    earlier = directory / "earlier" / time.strftime("%Y-%m-%dT%H%M%SZ", time.gmtime())
+    earlier = directory / _EARLIER_FOLDER / time.strftime("%Y-%m-%dT%H%M%SZ", time.gmtime())
     earlier.mkdir(parents=True, exist_ok=True)
     for path in found:
         path.replace(earlier / path.name)
     return earlier
+
+
+def made_by_demo(photo: Path, directory: Path) -> bool:
+    """A folder of photos may hold the demo's own folder, with the overlays of its last run."""
+    own = (directory.absolute() / name for name in ("records", _EARLIER_FOLDER))
+    return any(map(photo.absolute().is_relative_to, own))
 
 
 def write_settings(directory: Path, zone: str, notice: str, spring_day: date | None) -> None:

@@ -66,7 +66,7 @@ def stretch_of(recorded: pd.DataFrame) -> pd.DataFrame:
     muggy = air["air_temp_c"].between(8, 25) & (air["humidity_pct"] >= 90)
     earliest_end = min(thinned.index[0] + SPAN, thinned.index[-1])
     latest_first = muggy.rolling(SPAN).sum().loc[earliest_end:].iloc[::-1]
-    end = latest_first.index[latest_first.argmax()]
+    end = latest_first.index[int(latest_first.argmax())]
     return thinned.loc[end - SPAN : end]
 
 

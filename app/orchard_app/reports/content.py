@@ -138,9 +138,10 @@ def _scouting(block: BlockFacts, facts: Facts) -> Iterator[Part]:
     yield Figures([*_levels(tally), *_progress(block)])
     if tally.photos:
         seen = [f"{phrases.words(name)} in {count}" for name, count in tally.diseases.items()]
-        unsure = [f"{tally.unsure_photos} unsure"] if tally.unsure_photos else []
-        found = ", ".join(seen + unsure) or "all healthy"
-        yield Text(f"{counted(tally.photos, 'photo')}: {found}.")
+        healthy = tally.photos - tally.diseased_photos - tally.unsure_photos
+        others = {"healthy": healthy, "unsure": tally.unsure_photos}
+        seen += (f"{count} {status}" for status, count in others.items() if count)
+        yield Text(f"{counted(tally.photos, 'photo')}: {', '.join(seen)}.")
     if len(block.progress) > 1:
         yield charts.incidence_chart(block.visits, facts.settings.zone)
 
