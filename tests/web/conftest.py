@@ -17,6 +17,7 @@ blocks = [
     { name = "Phone" },
     { name = "Desk" },
     { name = "Valley" },
+    { name = "Hill" },
 ]
 """
 

@@ -94,6 +94,17 @@ def test_incidence_follows_the_sample_and_the_corrections(client):
     assert len(client.get("/api/v1/diagnoses", params={"sample": "first"}).json()) == 3
 
 
+def test_a_passing_photo_does_not_hide_the_last_incidence(client):
+    sample = {"block": "Hill", "examined": 40, "affected": 10, "method": "random"}
+    last_week = (this_hour() - timedelta(weeks=1)).isoformat()
+    client.put("/api/v1/samples/hill", json=sample | {"time": last_week}).raise_for_status()
+    upload(client, block="Hill")
+    (hill,) = (block for block in client.get("/api/v1/blocks").json() if block["name"] == "Hill")
+    assert hill["latest_visit"]["photos"] == 1
+    assert hill["latest_incidence"]["incidence"]["pct"] == 25
+    assert "10 of 40" in client.get("/").text
+
+
 @pytest.mark.parametrize("content", [b"", b"not a photo", leaf_jpeg()[:900]], ids=len)
 def test_an_unreadable_upload_is_named_and_leaves_nothing(client, served, content):
     response = client.post("/api/v1/photos", params={"name": "IMG_1.jpg"}, content=content)

@@ -95,6 +95,7 @@ def test_the_morning_round(page, served, screen):
 @pytest.mark.parametrize("screen", SCREENS)
 def test_scouting_from_photos_to_incidence(page, client, screen):
     open_scout(page, screen)
+    assert page.get_by_text("Take a photo").is_visible() == (screen == "Phone")
     pick(page, leaf_jpeg(), leaf_jpeg())
     cards = page.locator(DIAGNOSED)
     expect(cards).to_have_count(2)
@@ -155,6 +156,17 @@ def test_a_bad_file_is_named_and_holds_up_no_other(page):
     expect(page.locator(".card.failed")).to_contain_text("IMG_0.jpg")
     page.get_by_role("button", name="Discard").click()
     expect(page.locator(".card.failed")).to_have_count(0)
+
+
+def test_a_saved_count_can_be_mended(page, client):
+    sample = {"block": "Dry", "examined": 500, "affected": 0, "method": "random", "note": "Row 3"}
+    saved = client.put("/api/v1/samples/typo", json=sample).json()
+    page.goto("/scout?sample=typo")
+    expect(page.get_by_label("Number examined")).to_have_value("500")
+    save_count(page, 50)
+    expect(page.locator("#sample-state")).to_contain_text("Saved: 50 examined")
+    mended = client.get("/api/v1/samples/typo").json()
+    assert mended | {"time": None} == saved | {"examined": 50, "time": None}
 
 
 def test_logging_in_and_out(page, locked):

@@ -43,6 +43,12 @@ def test_a_humidity_that_reads_low_is_never_silence(risk):
     assert "the risk is unknown from" in result.stderr
 
 
+def test_events_from_a_pinned_humidity_are_marked(risk):
+    readings = weather(END, days=5).drop(columns="rain_mm")
+    result = risk(readings.assign(humidity_pct=(readings["humidity_pct"] / 50 + 98.1).round(2)))
+    assert "doubtful: humidity stayed pinned" in result.stdout
+
+
 def test_a_file_without_humidity_is_refused(risk):
     result = risk(RAINY[["air_temp_c"]])
     assert result.exit_code == 1

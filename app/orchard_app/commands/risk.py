@@ -1,5 +1,6 @@
 """`orchard risk`: the infection events in a weather file."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, get_args
@@ -17,7 +18,7 @@ from orchard_app.commands.options import zone_option
 from orchard_app.commands.weather_file import load_weather, weather_options
 from orchard_app.risk.hourly import by_hour, judged_hours, season_of
 from orchard_core.errors import InputError
-from orchard_ingest.cleaning.fitness import unfit_spans
+from orchard_ingest.cleaning.fitness import Unfit, unfit_spans
 from orchard_ingest.files.hints import Hints
 
 
@@ -87,24 +88,29 @@ def command(
             "and humidity or leaf wetness."
         )
     season = season_of(hourly, Site(zone or UTC, stages, blight_history, dry_hours))
-    events: list[Infection | Frost] = [*season.infections, *season.frosts]
-    _explain(season, hourly, len(events))
-    _warn_of_unfit_humidity(hourly)
+    _explain(season, hourly)
+    infections = season.infections
+    for unfit in unfit_spans(hourly):
+        if "leaf_wet_pct" not in hourly or hourly["leaf_wet_pct"].truncate(*unfit[:2]).hasnans:
+            span = f"{_stamp(unfit.start)} to {_stamp(unfit.end)}"
+            click.echo(f"Warning: the risk is unknown from {span}: {unfit.reason}.", err=True)
+            infections = [_doubted(infection, unfit) for infection in infections]
+    events: list[Infection | Frost] = [*infections, *season.frosts]
     for event in sorted(events, key=lambda event: event.start):
         click.echo(_as_json(event) if as_json else _as_text(event))
 
 
-def _warn_of_unfit_humidity(hourly: pd.DataFrame) -> None:
-    for unfit in unfit_spans(hourly):
-        if (
-            "leaf_wet_pct" not in hourly
-            or hourly.loc[unfit.start : unfit.end, "leaf_wet_pct"].hasnans
-        ):
-            span = f"{_stamp(unfit.start)} to {_stamp(unfit.end)}"
-            click.echo(f"Warning: the risk is unknown from {span}: {unfit.reason}.", err=True)
+def _doubted(infection: Infection, unfit: Unfit) -> Infection:
+    if (
+        infection.wetness == "measured"
+        or infection.end < unfit.start
+        or unfit.end < infection.start
+    ):
+        return infection
+    return replace(infection, detail=f"doubtful: {unfit.reason}")
 
 
-def _explain(season: Season, hourly: pd.DataFrame, events: int) -> None:
+def _explain(season: Season, hourly: pd.DataFrame) -> None:
     if "leaf_wet_pct" in hourly:
         notes = ["Leaf wetness is measured."]
     elif "rain_mm" in hourly:
@@ -118,7 +124,8 @@ def _explain(season: Season, hourly: pd.DataFrame, events: int) -> None:
     notes += season.notes
     if any("date of" in note for note in season.notes):
         notes.append("Give dates with --stage, as in --stage green_tip=2025-03-20.")
-    click.echo("\n".join([*notes, f"Events found: {events}."]), err=True)
+    notes.append(f"Events found: {len(season.infections) + len(season.frosts)}.")
+    click.echo("\n".join(notes), err=True)
 
 
 def _as_json(event: Infection | Frost) -> bytes:

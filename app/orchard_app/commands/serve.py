@@ -7,6 +7,7 @@ import click
 from msgspec.structs import replace
 
 from orchard_app.commands.options import directory_option, influx_option, kafka_option, mqtt_option
+from orchard_app.commands.stage import pipeline_for
 from orchard_app.settings import load_settings
 
 
@@ -32,7 +33,6 @@ def command(directory: Path, port: int | None, host: str | None, **addresses: st
     With no address given, an embedded MQTT broker and SQLite do the work.
     """
     from orchard_app.web.server import login_for, serve, stop_on_sigterm
-    from orchard_ingest.pipeline import Pipeline
 
     settings = load_settings(directory).overridden(**addresses)
     web = replace(
@@ -42,15 +42,6 @@ def command(directory: Path, port: int | None, host: str | None, **addresses: st
     )
     login_for(web.host)  # Refuse before anything starts.
     stop_on_sigterm()
-    servers = settings.servers
-    pipeline = Pipeline(
-        directory,
-        servers.mqtt,
-        servers.kafka,
-        servers.influx,
-        listen=servers.mqtt_listen,
-        rule=settings.cleaning.rule,
-    )
-    with suppress(KeyboardInterrupt), pipeline:
+    with suppress(KeyboardInterrupt), pipeline_for(directory, settings) as pipeline:
         click.echo(f"Taking readings at {pipeline.mqtt_url}.", err=True)
         serve(directory, replace(settings, web=web), pipeline)

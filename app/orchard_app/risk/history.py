@@ -16,6 +16,7 @@ _SPAN = DATES_LAST + timedelta(days=64)  # From the start of one month to the en
 _TAIL = timedelta(days=6)  # A new reading can change flags and fills this far back.
 _TAIL_READ_EVERY_S = 120  # Late readings don't move a node's last time, so look for them too.
 _ALL_READ_EVERY_S = 3600
+_SEASONS_KEPT = 256  # One node may speak for every block.
 
 
 def season_start(now: datetime) -> datetime:
@@ -31,7 +32,7 @@ class History:
     hourly: pd.DataFrame
     all_read_s: float
     tail_read_s: float = field(default_factory=time.monotonic)
-    _seasons: dict[str, tuple[int, Season]] = field(default_factory=dict)
+    _seasons: dict[tuple[str, int], Season] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._judged_hours = judged_hours(self.hourly)
@@ -57,9 +58,13 @@ class History:
         hours = int(self.hourly.index.searchsorted(now))
         if not hours:
             return None
-        if block not in self._seasons or self._seasons[block][0] != hours:
-            self._seasons[block] = hours, season_of(self.hourly.iloc[:hours], site)
-        return self._seasons[block][1]
+        season = self._seasons.pop((block, hours), None) or season_of(
+            self.hourly.iloc[:hours], site
+        )
+        self._seasons[block, hours] = season  # Last, as the most recently used.
+        if len(self._seasons) > _SEASONS_KEPT:
+            del self._seasons[next(iter(self._seasons))]
+        return season
 
 
 def read_history(store: Store, span: NodeSpan, start: datetime, known: History | None) -> History:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -15,12 +15,13 @@ from fastapi import Depends, HTTPException, Query, Request
 from orchard_app.recording import Recorder
 from orchard_app.records import Record, Records
 from orchard_app.risk import BlockRisk, RiskBoard
-from orchard_app.scouting import Visit, latest_visits
+from orchard_app.scouting import Visit, latest_visits, visits
 from orchard_app.settings import Block, Settings
 from orchard_core.errors import OrchardError, ServerError, UsageError
 
-_QUICK_S = 0.1  # An assessment this quick is made afresh for each request.
-_REFRESH_S = (10, 60)  # A slower one is kept, and made again after ten times its duration.
+_DAY = timedelta(hours=25)
+_FEW_BLOCKS = 10  # So few are assessed afresh for each request, and more in the background.
+_REFRESH_S = (10, 60)  # Between these, the pause is ten times as long as an assessment takes.
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 class BlockRow(NamedTuple):
     risk: BlockRisk
     visit: Visit | None  # The latest.
+    counted: Visit | None  # The latest with a random sample.
 
 
 @dataclass
@@ -48,13 +50,24 @@ class Orchard:
 
     def rows(self, at: datetime | None) -> list[BlockRow]:
         """Every block, worst first: by level, then by what scouts last found."""
-        visits = latest_visits(self.records, self.settings.zone, at)
-        risks = self.risks(at)
-        unlisted = [_unlisted(name) for name in visits if name and name not in risks]
-        rows = [
-            BlockRow(risk, visits.get(risk.block.name)) for risk in [*risks.values(), *unlisted]
-        ]
+        latest, risks = latest_visits(self.records, self.settings.zone, at), self.risks(at)
+        unlisted = [_unlisted(name) for name in latest if name and name not in risks]
+        rows = []
+        for risk in [*risks.values(), *unlisted]:
+            visit = latest.get(risk.block.name)
+            rows.append(BlockRow(risk, visit, visit and self._counted(risk.block, visit, at)))
         return sorted(rows, key=_badness)
+
+    def _counted(self, block: Block, latest: Visit, at: datetime | None) -> Visit | None:
+        """A photo taken in passing must not hide last week's incidence."""
+        if latest.tally.incidence:
+            return latest
+        samples = self.records.samples(block.name, end=at)
+        if not (times := [sample.time for sample in samples if sample.method == "random"]):
+            return None
+        around = times[-1] - _DAY, min(times[-1] + _DAY, at or times[-1] + _DAY)
+        found = visits(self.records, self.settings.zone, block.name, *around)
+        return next((visit for visit in reversed(found) if visit.tally.incidence), None)
 
     def risk(self, name: str, at: datetime | None) -> BlockRisk:
         if risk := self.risks(at).get(name):
@@ -107,7 +120,7 @@ class Orchard:
                     "Risk is unknown: %s", error, exc_info=not isinstance(error, OrchardError)
                 )
             took_s = time.monotonic() - started_s
-            self._kept = risks if took_s > _QUICK_S else None
+            self._kept = risks if risks and len(risks) > _FEW_BLOCKS else None
             pause_s = min(max(10 * took_s, _REFRESH_S[0]), _REFRESH_S[1])
 
 
@@ -116,9 +129,9 @@ def _unlisted(name: str) -> BlockRisk:
 
 
 def _badness(row: BlockRow) -> tuple[int, float, float]:
-    tally = row.visit.tally if row.visit else None
-    incidence_pct = tally.incidence.pct if tally and tally.incidence else 0
-    return row.risk.rank, -incidence_pct, -((tally and tally.mean_severity_pct) or 0)
+    incidence = row.counted.tally.incidence if row.counted else None
+    severity_pct = row.visit.tally.mean_severity_pct if row.visit else None
+    return row.risk.rank, -(incidence.pct if incidence else 0), -(severity_pct or 0)
 
 
 async def _orchard(request: Request) -> Orchard:

@@ -27,6 +27,17 @@ def _percent(value: float | None) -> str:
 
 
 @jinja2.pass_context
+def _report_title(context: jinja2.runtime.Context, name: str) -> str:
+    """A report's name is the end of its period, then its label."""
+    stamp, _, label = name.partition("Z-")
+    try:
+        end = datetime.fromisoformat(f"{stamp}Z")
+    except ValueError:
+        return name
+    return f"{_local(context, end, '%a {} %b %Y, %H:%M')} · {label}"
+
+
+@jinja2.pass_context
 def _link(context: jinja2.runtime.Context, path: str, **query: object) -> str:
     """A link that keeps the time being looked back at."""
     given = {
@@ -49,6 +60,7 @@ _templates.filters |= {
     "local": _local,
     "day": phrases.day,
     "percent": _percent,
+    "report_title": _report_title,
     "spoken": spoken,
     "grade": horsfall_barratt_grade,
     "words": phrases.words,

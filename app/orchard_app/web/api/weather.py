@@ -25,8 +25,9 @@ def list_blocks(orchard: TheOrchard, at: At) -> Response:
             "frosts": risk.recent_frosts(now),
             "lesions_due": risk.lesions_due(today),
             "latest_visit": visit and _visit(visit),
+            "latest_incidence": counted and _visit(counted),
         }
-        for risk, visit in orchard.rows(at)
+        for risk, visit, counted in orchard.rows(at)
     ]
     return as_json(blocks)
 

@@ -1,6 +1,6 @@
 // Calls to the server.
 
-/** `final` says that the server refused the request itself, so that repeating it is no use. */
+/** `final` says that the trouble lies with this request, so the others should go on without it. */
 export class Failure extends Error {
   constructor(message, final = false) {
     super(message);
@@ -8,7 +8,7 @@ export class Failure extends Error {
   }
 }
 
-const FINAL_STATUSES = [404, 413, 415, 422];
+const FINAL_STATUSES = [404, 413, 415, 422, 500];
 const STALLED_MS = 180_000; // Covers the diagnosis of a long video, which sends nothing back.
 
 /** Resolves to the answer's text. Unlike fetch, XMLHttpRequest can tell a slow upload from a dead one. */

@@ -10,6 +10,7 @@ const form = $("#sample");
 const field = (name) => form.elements[name];
 const dayOf = (time) => new Date(time).toLocaleDateString("sv"); // As YYYY-MM-DD.
 const isCurrent = (round) => round.open && Date.now() - round.began < ROUND_LASTS_MS;
+const isWide = () => matchMedia("(min-width: 1001px)").matches; // Else the count hides the answers.
 
 let round;
 
@@ -26,11 +27,20 @@ async function resume() {
   history.replaceState(null, "", location.pathname);
   if (wanted.has("sample")) {
     const { id, block, ...count } = await call("GET", `/api/v1/samples/${encodeURIComponent(wanted.get("sample"))}`);
-    return begin(block, { id, count, sent: JSON.stringify(count) });
+    await begin(block, { id, count, sent: JSON.stringify(count) });
+    $("#counting").open = true;
+    return;
   }
   round = (await outbox.all("rounds")).find(isCurrent);
   const block = wanted.get("block") ?? round?.block ?? "";
   return round?.block === block ? fillForm() : begin(block);
+}
+
+/** Moves on from a round that has grown old, or that another tab has ended. */
+async function keepCurrent() {
+  await ready;
+  const kept = await outbox.get("rounds", round.id);
+  if (!kept || !isCurrent(kept)) await begin(round.block);
 }
 
 function fillForm() {
@@ -41,17 +51,19 @@ function fillForm() {
   field("day").max = dayOf(Date.now());
   $("#count").disabled = !round.block;
   $("#needs-block").hidden = !!round.block;
-  $("#counting").open = !!round.block && (!!round.count || matchMedia("(min-width: 1001px)").matches);
+  $("#counting").open = !!round.block && isWide();
 }
 
 async function saveCount(event) {
   event.preventDefault();
   const { block, day, ...given } = Object.fromEntries(new FormData(form));
+  await keepCurrent();
   const began = round.count?.time ?? round.began;
   const time = new Date(day === dayOf(began) ? began : `${day}T12:00`).toISOString();
   round.count = { ...given, affected: given.affected || null, time };
   localStorage.scout = given.scout;
   await outbox.change("rounds", round.id, { count: round.count, refusal: null });
+  fillForm();
   outbox.flush();
 }
 
@@ -59,9 +71,7 @@ async function addFiles({ target: input }) {
   const files = [...input.files];
   const takenAt = input.id === "camera" ? new Date().toISOString() : null;
   input.value = "";
-  await ready;
-  round = await outbox.get("rounds", round.id).then((kept) => kept ?? { block: round.block });
-  if (!isCurrent(round)) await begin(round.block);
+  await keepCurrent();
   const problems = [];
   for (const file of files) {
     try {
@@ -159,6 +169,7 @@ function renderSoon() {
 
 renderSoon();
 outbox.events.addEventListener("change", renderSoon);
+document.addEventListener("visibilitychange", keepCurrent);
 form.addEventListener("submit", saveCount);
 field("block").addEventListener("change", ({ target }) => begin(target.value));
 $("#next").addEventListener("click", () => begin(round.block));
