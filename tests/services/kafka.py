@@ -6,7 +6,6 @@ from tests.services.process import MissingService, Process, find_program, free_p
 JARS = Path(__file__).parents[2] / ".tools" / "kafka"
 CLUSTER_ID = "b3JjaGFyZHdhdGNoLXRlcw"
 PLAIN_LISTENERS = "BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT"
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 class KafkaBroker(Process):
@@ -24,11 +23,13 @@ class KafkaCluster:
     Clients use the listener CLIENT, which speaks `protocol`. `settings` override any property.
     """
 
+    java_options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")  # For a quick start.
+
     def __init__(self, directory, size=1, protocol="PLAINTEXT", settings=None, format_options=()):
         program = find_program("java", "apt install default-jre-headless maven")
         if not any(JARS.glob("kafka_*.jar")):
             raise MissingService("Kafka's jars are missing: mvn -q -f tests/services/pom.xml")
-        java = [program, "-Xmx512m", *QUICK_START, "-cp", f"{JARS}/*"]
+        java = [program, "-Xmx512m", *self.java_options, "-cp", f"{JARS}/*"]
         controllers = [f"127.0.0.1:{free_port()}" for _ in range(size)]
         self.brokers, self._formats = [], []
         for number, controller in enumerate(controllers):
@@ -75,6 +76,9 @@ def _shared_properties(controllers, protocol):
         "listener.security.protocol.map": f"CLIENT:{protocol},{PLAIN_LISTENERS}",
         "offsets.topic.replication.factor": len(controllers),
         "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 0,
         "log.cleaner.dedupe.buffer.size": 2**22,
         # A killed broker may return only once its session has run out.

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 _ports_given = set()
 
@@ -70,6 +71,11 @@ class Process:
     @property
     def running(self):
         return self.child is not None and self.child.poll() is None
+
+    @property
+    def peak_mb(self):
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def start(self, wait=True):
         with self.log.open("ab") as log:

@@ -12,12 +12,14 @@ from tests.stream_data import message
 
 
 class Sender:
-    def __init__(self, url, site="farm", login=None):
+    def __init__(self, url, site="farm", login=None, reads_receipts=True):
         self.site = site
         self._receipted = defaultdict(set)
         self._subscribed = threading.Event()
         self.client = new_client(parse_url(url), login=login)
-        self.client.on_connect = lambda *_: self.client.subscribe(topic(site, "+", "receipt"), 1)
+        self.client._max_inflight_messages = 0  # Many nodes share no window. The setter refuses.
+        receipts = topic(site, "+" if reads_receipts else "nobody", "receipt")
+        self.client.on_connect = lambda *_: self.client.subscribe(receipts, 1)
         self.client.on_subscribe = lambda *_: self._subscribed.set()
         self.client.on_message = self._on_receipt
 
@@ -44,11 +46,11 @@ class Sender:
             self.last = self.publish(node, message(left[first : first + size], boot))
         return len(left)
 
-    def deliver(self, node, readings, size=100, boot="b1", timeout_s=120):
+    def deliver(self, node, readings, size=100, boot="b1", resend_s=2):
         """Resend, as a node does, until every reading has its receipt."""
-        seqs, deadline = {reading["seq"] for reading in readings}, time.monotonic() + timeout_s
+        seqs, deadline = {reading["seq"] for reading in readings}, time.monotonic() + 120
         while self.send(node, readings, size, boot):
-            resend_at = time.monotonic() + 2
+            resend_at = time.monotonic() + resend_s
             wait_until(
                 lambda t=resend_at: seqs <= self.receipted(node, boot) or time.monotonic() > t
             )
