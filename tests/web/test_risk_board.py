@@ -63,6 +63,21 @@ def test_a_node_that_lost_its_air_sensor_gives_unknown(store):
     assert risk_of(store, readings).nodes[0].state == "unfit"
 
 
+def test_a_gap_that_cleaning_filled_by_the_daily_cycle_is_not_taken_for_dry_weather(store):
+    readings = weather(NOW)
+    risk = risk_of(store, readings.drop(readings[NOW - 55 * HOUR : NOW - 48 * HOUR].index))
+    assert store.read_cleaned("a")["humidity_pct"].count() == len(readings)
+    assert (risk.level, risk.nodes[0].state) == ("unknown", "ok")
+
+
+def test_readings_of_an_earlier_year_give_unknown(store):
+    board = board_of(store, "a")
+    for end in (NOW, NOW + HOUR):
+        store.add_frame("a", weather(end))
+        risk = board.assess(NOW + timedelta(days=900, microseconds=1))["North"]
+        assert (risk.level, risk.season) == ("unknown", None)
+
+
 def test_too_few_hours_give_unknown(store):
     assert risk_of(store, weather(NOW, days=1)).level == "unknown"
 
@@ -99,6 +114,12 @@ def test_following_the_stream_equals_reading_it_afresh(store):
     assert followed == afresh.assess(NOW)
     assert following.hourly("a", NOW).equals(afresh.hourly("a", NOW))
     assert followed["North"].level == "infection"
+
+
+def test_influxdb_gives_the_same_risk(store, own_influx, tmp_path):
+    readings = weather(NOW, rain_hours_ago=SHOWER)
+    with open_store(tmp_path, own_influx) as remote:
+        assert risk_of(remote, readings) == risk_of(store, readings)
 
 
 def test_nodes_in_no_block_are_judged_up_to_a_limit(store):

@@ -15,10 +15,11 @@ from orchard_agronomy.season import Site
 from orchard_agronomy.stages import STAGES, BlightHistory, Stage
 from orchard_agronomy.wetness import DRY_HOURS
 from orchard_app.commands.options import zone_option
-from orchard_app.commands.weather_file import load_weather, weather_options
+from orchard_app.commands.weather_file import read_and_explain, weather_options
 from orchard_app.risk.hourly import by_hour, judged_hours, season_of
 from orchard_core.errors import InputError
 from orchard_ingest.cleaning.fitness import Unfit, unfit_spans
+from orchard_ingest.cleaning.frames import clean_frame
 from orchard_ingest.files.hints import Hints
 
 
@@ -81,7 +82,7 @@ def command(
 
     Times are UTC and name an hour by its beginning: `end` is the last wet hour.
     """
-    hourly = by_hour(load_weather(file, zone, hints))
+    hourly = by_hour(clean_frame(read_and_explain(file, zone, hints).only_node()))
     if not len(judged_hours(hourly)):
         raise InputError(
             f"{file}: the risk is unknown. The models need usable air temperature, "

@@ -12,6 +12,7 @@ from orchard_agronomy.events import Season
 from orchard_agronomy.season import Site
 from orchard_agronomy.timeline import HOUR
 from orchard_app.risk.history import History, read_history, season_start
+from orchard_app.risk.hourly import no_hours
 from orchard_app.risk.levels import REACH_BACK, BlockRisk, NodeState, level_of, node_state
 from orchard_app.settings import Block, Settings
 from orchard_ingest.cleaning.fitness import FITNESS_DAYS, humidity_fitness
@@ -51,7 +52,7 @@ class RiskBoard:
         """The hours that `assess` last used for this time: a wide frame, perhaps empty."""
         now = (now or datetime.now(UTC)).astimezone(UTC)
         history = self._histories_from(season_start(now)).get(node)
-        return history.until(now) if history else pd.DataFrame(index=pd.DatetimeIndex([], tz=UTC))
+        return history.until(now) if history else no_hours()
 
     @staticmethod
     def _no_histories(_start: datetime) -> dict[str, History]:

@@ -9,7 +9,7 @@ import pandas as pd
 from orchard_agronomy.events import Season
 from orchard_agronomy.season import DATES_LAST, Site
 from orchard_agronomy.timeline import HOUR
-from orchard_app.risk.hourly import by_hour, judged_hours, season_of
+from orchard_app.risk.hourly import by_hour, judged_hours, no_hours, season_of
 from orchard_ingest.stores import NodeSpan, Store
 
 _SPAN = DATES_LAST + timedelta(days=64)  # From the start of one month to the end of another.
@@ -90,6 +90,4 @@ def read_history(store: Store, span: NodeSpan, start: datetime, known: History |
 
 
 def _read_hours(store: Store, node: str, start: datetime, end: datetime) -> pd.DataFrame:
-    if start >= end:
-        return pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"))
-    return by_hour(store.read_cleaned(node, start, end))
+    return by_hour(store.read_flagged(node, start, end)) if start < end else no_hours()
