@@ -25,6 +25,8 @@ from orchard_models.training.imaging import (
 from orchard_models.training.late_stages import paint_late_stages
 
 VISIBLE_LESION_PX = 25
+FOREIGN_LESION_BOOST = 6
+LEAF, OTHER_PLANT = ORGANS.index("leaf"), ORGANS.index("other_plant")
 
 
 @torch.no_grad()
@@ -34,7 +36,7 @@ def draw_augmented(data: TrainingSet, size: int, altered_share: float) -> Batch:
     batch = data.batch(rows)
     strength = chance(batch.image, altered_share)
     batch = paint_late_stages(batch, data.spec.diseases, strength)
-    batch = graft(batch, data, strength * chance(strength, 0.15))
+    batch = graft(batch, data, strength * chance(strength, 0.22))
     swapped = strength * chance(strength, 0.45) * per_photo(batch.outline_trust > 0)
     swapped = swapped * per_photo(batch.outline.mean((1, 2, 3)) > 0.03)
     batch = reframe(batch, strength, backdrops(data, size), swapped)
@@ -51,9 +53,14 @@ def _area_px(region: Tensor) -> Tensor:
 
 
 def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
-    """CutMix: lay another photo's lesions, or a rectangle of it, on the same kind of organ."""
-    donors = data.draw(len(batch), data.has_lesions & (data.diseases.sum(1) == 1))
-    donor = data.batch(donors)
+    """CutMix: lay another photo's lesions, or a rectangle of it, on the same kind of organ.
+
+    Apple leaves also get other plants' lesions, unlabelled, so that a strange lesion does not
+    make a leaf "another plant".
+    """
+    givers = (data.diseases.sum(1) == 1) + FOREIGN_LESION_BOOST * (data.organ == OTHER_PLANT)
+    donor = data.batch(data.draw(len(batch), data.has_lesions * givers))
+    foreign = donor.organ == OTHER_PLANT
     grid = view_grid(chosen.expand_as(batch.lesion), log_uniform(chosen, 0.9, 2.2), chosen)
     image, outline, lesion = resample(
         torch.cat([donor.image, donor.outline, donor.lesion], 1), grid
@@ -62,12 +69,15 @@ def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
         (3 * blur(lesion, 9)).clamp(max=1), box(image, 0.3, 0.6), chance(image, 0.25)
     )
     opacity = blur(shape * outline * batch.outline, 3)
-    fits = (donor.organ == batch.organ) & (_area_px(lesion * opacity) > 2 * VISIBLE_LESION_PX)
+    fits = (donor.organ.masked_fill(foreign, LEAF) == batch.organ) & (
+        _area_px(lesion * opacity) > 2 * VISIBLE_LESION_PX
+    )
     chosen = chosen * per_photo(fits & (batch.known.amin(1) > 0))
     opacity = opacity * chosen
-    tone = mean_within(batch.image, batch.outline) / mean_within(image, outline - lesion)
+    sound = outline.maximum(per_photo(foreign)) - lesion  # Other plants have no drawn outline.
+    tone = mean_within(batch.image, batch.outline) / mean_within(image, sound)
     added = donor.diseases * chosen.view(-1, 1)
-    known = batch.known.clone()
+    known = batch.known * (1 - chosen.flatten() * foreign)[:, None]
     if SEVERAL_DISEASES in data.spec.diseases:  # Nobody judged whether the mix is "complex".
         known[:, data.spec.diseases.index(SEVERAL_DISEASES)] *= 1 - chosen.flatten()
     grafted_cells = (functional.avg_pool2d(lesion * opacity, 8) > 0.1).float()
@@ -84,8 +94,8 @@ def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
 
 def backdrops(data: TrainingSet, size: int) -> Tensor:
     """Other plants and scenes, blurred foliage, and plain sheets that are often white."""
-    not_apple = data.organ >= ORGANS.index("other_plant")
-    scenes = data.pixels(data.draw(size, not_apple + 0.02))
+    among = (data.organ >= OTHER_PLANT) + 0.02 * (data.organ == LEAF)
+    scenes = data.pixels(data.draw(size, among))
     scenes = torch.lerp(scenes, shrink_and_grow(scenes, 8), chance(scenes, 0.5))
     sheet = uniform(scenes) * log_uniform(scenes, 0.8, 1.25, channels=3) + 0.03 * clouds(scenes, 3)
     sheet = torch.lerp(sheet.clamp(0, 1), torch.ones_like(sheet), chance(scenes, 0.5))

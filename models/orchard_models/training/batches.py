@@ -1,7 +1,8 @@
 """Holds the training photos on the device and draws batches. B photos, D diseases."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from orchard_models.examples import MASK_TRUST, SEVERITY_RANKS, Example, Photos,
 from orchard_models.spec import LESION, ORGANS, SOUND, ModelSpec
 from orchard_models.training.windows import WindowSampler
 
-TRUE_MASK_BOOST = 1.5
+TRUE_MASK_BOOST = 1.7
+UNFINISHED_SHARE = 0.1
 
 
 @dataclass
@@ -44,6 +46,21 @@ def sampling_weights(examples: list[Example]) -> list[float]:
     ]
 
 
+def unfinished_masks(examples: list[Example], lesion_px: list[int]) -> list[bool]:
+    """Diseased photos with a tenth of the lesion area of their like: nobody drew the rest.
+
+    Training on those would teach the model to overlook plain lesions.
+    """
+    areas = defaultdict(list)
+    for example, area in zip(examples, lesion_px, strict=True):
+        areas[example.source, example.diseases].append(area)
+    usual = {group: fmean(values) for group, values in areas.items()}
+    return [
+        bool(e.diseases) and area < UNFINISHED_SHARE * usual[e.source, e.diseases]
+        for e, area in zip(examples, lesion_px, strict=True)
+    ]
+
+
 class TrainingSet:
     def __init__(
         self, photos: Photos, spec: ModelSpec, weather: WeatherPool | None, device: torch.device
@@ -64,7 +81,9 @@ class TrainingSet:
         )
         self.trust = column([(0, 0) if e.mask is None else MASK_TRUST[e.mask_by] for e in examples])
         self.severity_rank = column([SEVERITY_RANKS.get(e.severity_label, 0) for e in examples])
-        self.has_lesions = self.masks.flatten(1).amax(1) >= LESION
+        lesion_px = [np.count_nonzero(mask >= LESION) for mask in photos.masks]
+        self.trust[:, 1] *= 1 - column(unfinished_masks(examples, lesion_px))
+        self.has_lesions = column(lesion_px, torch.bool) & (self.trust[:, 1] > 0)
         self.weights = column(sampling_weights(examples))
         self.windows = WindowSampler(examples, spec, weather, device)
 

@@ -12,6 +12,7 @@ from orchard_models.training.imaging import (
     blur,
     chance,
     clouds,
+    log_uniform,
     mean_within,
     per_photo,
     shrink_and_grow,
@@ -35,10 +36,10 @@ class Look(NamedTuple):
 LOOKS = {
     "scab": Look(
         halo=((0.62, 0.64, 0.18), (0.40, 0.42, 0.16), (0.75, 0.70, 0.20)),
-        body=((0.13, 0.12, 0.08), (0.29, 0.27, 0.12), (0.32, 0.21, 0.12), (0.24, 0.22, 0.22)),
+        body=((0.13, 0.12, 0.08), (0.29, 0.27, 0.12), (0.32, 0.21, 0.12), (0.3, 0.29, 0.27)),
         centre=((0.10, 0.09, 0.08), (0.30, 0.22, 0.14), (0.34, 0.31, 0.24)),
         halo_opacity=0.5,
-        feathering=0.45,
+        feathering=0.6,
         lowest_cut=0.4,
     ),
     "rust": Look(
@@ -69,7 +70,7 @@ def paint_late_stages(batch: Batch, diseases: tuple[str, ...], strength: Tensor)
 
 def _mix(like: Tensor, colours: tuple[Colour, ...]) -> Tensor:
     shares = (3 * torch.randn(len(like), len(colours), device=like.device)).softmax(1)
-    return (shares @ like.new_tensor(colours))[:, :, None, None]
+    return (shares @ torch.tensor(colours).to(like.device, non_blocking=True))[:, :, None, None]
 
 
 def _relief(batch: Batch) -> Tensor:
@@ -98,13 +99,13 @@ def _paint(batch: Batch, disease: int, look: Look, leaves: Tensor) -> Batch:
     height = torch.lerp(height, own, has_it * chance(canvas, 0.5)) - 9 * (1 - blur(canvas, 3))
     speckle = 0.7 * clouds(canvas, 128) + 0.6 * clouds(canvas, 56)
     ragged = height + speckle * look.feathering * uniform(canvas, 0.2, 1)
-    body = (ragged * uniform(canvas, 4, 14)).sigmoid()
+    body = (ragged * log_uniform(canvas, 2.5, 12)).sigmoid()
     lesion = (blur(body, 3) > 0.5) * canvas
     chosen = chosen * (lesion.sum((2, 3), keepdim=True) > 60)
-    relief = _relief(batch) ** 0.7 * (1 + speckle * uniform(canvas, 0.02, 0.14))
+    relief = _relief(batch) ** 0.7 * (1 + speckle * uniform(canvas, 0.04, 0.2))
     layers = (
         (look.halo, ((height + 0.3) * 7).sigmoid() * uniform(canvas) * look.halo_opacity),
-        (look.body, body * uniform(canvas, 0.65, 1)),
+        (look.body, body * (uniform(canvas, 0.55, 1) + 0.15 * clouds(canvas, 20)).clamp(0.3, 1)),
         (look.centre, ((height + 0.2 * speckle - 0.5) * 7).sigmoid() * uniform(canvas)),
     )
     image = batch.image

@@ -24,7 +24,7 @@ def label_losses(outputs: Outputs, batch: Batch, smoothing: float) -> dict[str, 
         from_photo = naming_loss(outputs["photo_findings"], batch, smoothing)
         losses["naming"] = (losses["naming"] + from_photo) / 2
     if "tissue" in outputs:
-        losses["mask"] = 2 * mask_loss(outputs["tissue"], batch)
+        losses["mask"] = 2.5 * mask_loss(outputs["tissue"], batch)
         losses["ranking"] = 0.2 * ranking_loss(outputs["tissue"], batch)
     if "coarse_tissue" in outputs:
         losses["coarse_mask"] = mask_loss(outputs["coarse_tissue"], batch)
