@@ -22,7 +22,7 @@ def draw_photos(folder: Path) -> list[Path]:
 
     from orchard_fusion.drawn import CONDITIONS, draw_leaf, save_drawn
 
-    grain = np.random.default_rng(0).integers(0, 14, (3024, 4032, 3), np.uint8)
+    grain = np.random.default_rng(0).integers(0, 22, (3024, 4032, 3), np.uint8)
     paths = [folder / f"{condition}.jpg" for condition in CONDITIONS]
     for seed, path in enumerate(paths):
         leaf = cv2.resize(draw_leaf(path.stem, seed, size_px=1024)[0], (4032, 3024))

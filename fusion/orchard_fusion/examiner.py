@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchard_fusion.arrays import Bytes, Floats, stretch
-from orchard_fusion.quality import ADVICE, find_flaws
+from orchard_fusion.quality import ADVICE, NOTHING_FOUND, find_flaws
 from orchard_fusion.results import Diagnosis, sentences
 from orchard_fusion.verdict import judge
 from orchard_models.runtime import Model, Prediction
@@ -27,13 +27,19 @@ class Examiner:
         """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
         verdict = judge(prediction, self.model.spec)
         flaws = find_flaws(picture, verdict.mask, verdict.organ)
+        advice = [ADVICE[flaw] for flaw in flaws.names]
+        status = verdict.status
+        if status == "rejected":
+            advice = advice or [NOTHING_FOUND]
+        elif flaws.grave or (advice and status == "healthy"):
+            status = "unsure"
         return Diagnosis(
-            status="unsure" if flaws and verdict.status == "healthy" else verdict.status,
+            status=status,
             organ=verdict.organ,
-            severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 2),
+            severity_pct=None if verdict.severity_pct is None else round(verdict.severity_pct, 3),
             diseases=verdict.diseases,
-            message=sentences(verdict.message, *(ADVICE[flaw] for flaw in flaws)),
-            retake=flaws,
+            message=sentences(verdict.message, *advice),
+            retake=flaws.names,
             picture=picture,
             mask=verdict.mask,
         )

@@ -17,7 +17,8 @@ def headline(found: Diagnosis) -> str:
         names = (f"{d.name.replace('_', ' ')} ({d.probability:.0%})" for d in found.diseases)
         line += f": {'perhaps ' if found.status == 'unsure' else ''}{', '.join(names)}"
     if found.severity_pct is not None and found.status != "healthy":
-        line += f"; severity {found.severity_pct:.1f}%, grade {found.grade}"
+        figure = "under 0.1" if 0 < found.severity_pct < 0.1 else f"{found.severity_pct:.1f}"
+        line += f"; severity {figure}%, grade {found.grade}"
     if found.surface:
         line += f"; {found.surface.seen_pct:.0f}% of the surface seen"
     return line

@@ -1,6 +1,7 @@
 """Decodes a photo of any size into a small, upright sRGB picture."""
 
 import io
+import mmap
 import struct
 import threading
 import warnings
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
+from PIL.ImageFile import ImageFile
 
 from orchard_core.errors import InputError
 from orchard_fusion.arrays import Bytes
@@ -21,8 +23,9 @@ DRAWN_MARK = "Orchardwatch drawing, not a photograph"
 MAX_PIXELS = 210_000_000  # A "200 MP" sensor has up to 201.4 million.
 MAX_FILE_BYTES = 1_000_000_000
 LARGE_PIXELS = 30_000_000
-# A large file with fewer bytes a pixel than this is blank: it is small only until decoded.
-BOMB_BYTES_PER_PIXEL = {"PNG": 0.008, "TIFF": 0.008, "WEBP": 0.002, "HEIF": 0.0005, "AVIF": 0.0005}
+# A large file with fewer bytes than this is blank: it is small only until decoded.
+BOMB_BYTES_PER_1000_PIXELS = {"PNG": 8, "TIFF": 8, "JPEG": 3.5, "WEBP": 2, "HEIF": 0.5, "AVIF": 0.5}
+JPEG_END = b"\xff\xd9"
 JPEG_SIDE_PX = 300  # JPEG decodes at 1/2, 1/4 or 1/8 scale, as long as this much is left.
 PICTURE_SIDE_PX = 512  # Other formats are reduced, after decoding, to no less than this.
 
@@ -35,7 +38,15 @@ _UPRIGHTING = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+_DECODING_ERRORS = (
+    OSError,
+    OverflowError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+)
 _one_large_photo = threading.Lock()
 
 # Pillow refuses at twice its limit. Its warnings, on size and on odd tags, need no action.
@@ -71,25 +82,48 @@ def open_photo(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} is no JPEG, PNG, WebP or HEIC photo.")
     if kind == "HEIF":
         _register_heif()
-    file_bytes = path.stat().st_size
-    if file_bytes > MAX_FILE_BYTES:
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over 1 GB, too large for a photo. Save it as JPEG.")
     try:
+        if kind == "HEIF":
+            _check_boxes(path)
         with Image.open(path, formats=[kind]) as image:
-            pixels = image.width * image.height
-            if pixels > LARGE_PIXELS and file_bytes < pixels * BOMB_BYTES_PER_PIXEL.get(kind, 0):
-                raise InputError(
-                    f"{path} claims {image.width}x{image.height} pixels in {file_bytes:,} bytes, "
-                    "too few for a photo of that size."
-                )
-            if kind == "PNG":  # Finds a cut before memory is spent on the pixels.
-                with Image.open(path) as copy:
-                    copy.verify()
+            if image.width * image.height > LARGE_PIXELS:
+                _check_before_decoding(path, image, kind)
             yield image
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} has too many pixels. Photos may have up to 200 MP.") from error
     except _DECODING_ERRORS as error:
         raise InputError(f"{path} is cut off or damaged. Copy it from the camera again.") from error
+
+
+def _check_before_decoding(path: Path, image: ImageFile, kind: str) -> None:
+    """Find a bomb or a cut before memory is spent on the pixels."""
+    file_bytes = path.stat().st_size
+    if file_bytes < image.width * image.height / 1000 * BOMB_BYTES_PER_1000_PIXELS.get(kind, 0):
+        raise InputError(
+            f"{path} claims {image.width}x{image.height} pixels in {file_bytes:,} bytes, "
+            "too few for a photo of that size."
+        )
+    if kind == "PNG":
+        with Image.open(path) as copy:
+            copy.verify()
+    elif kind == "JPEG" and image.fp:
+        with mmap.mmap(image.fp.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(JPEG_END, image.fp.tell()) < 0:
+                raise EOFError
+
+
+def _check_boxes(path: Path) -> None:
+    """A phone's HEIC is a grid of tiles, and libheif leaves the missing ones blank in silence."""
+    with path.open("rb") as file:
+        while len(header := file.read(16)) == 16:
+            size, name, long_size = struct.unpack(">I4sQ", header)
+            size = long_size if size == 1 else size
+            if size < 8 or not name.isalnum():  # The last box, or a maker's trailer.
+                return
+            if file.seek(size - 16, io.SEEK_CUR) > path.stat().st_size:
+                raise EOFError
 
 
 def read_exif(image: Image.Image) -> Image.Exif:

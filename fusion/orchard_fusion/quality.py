@@ -1,5 +1,7 @@
 """Tells whether a picture is good enough to judge, and how to take it again if not."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -13,39 +15,49 @@ ADVICE = {
     "small": "The picture has too few pixels: send the original, or retake it.",
     "grey": "The picture has no colour, which tells diseases apart: retake it in colour.",
 }
+NOTHING_FOUND = "If there is one, retake it closer, so that it fills the frame."
 
-# Each limit lies just outside the range of the sound training photos.
+# Each limit lies at the edge of the range of the sound training photos.
 SIDE_PX = 256
 MIN_SIDE_PX = 48
 MIN_BRIGHTNESS = 56  # Of 255, reached by the brightest tenth of the tissue.
-MAX_WHITE_SHARE = 0.3
+MAX_CLIPPED_SHARE = 0.35
 MIN_SHARPNESS = {"leaf": 2.5, "fruit": 1.9}  # A fruit's skin is smooth.
-MIN_TISSUE_SHARE = 0.04
+MIN_TISSUE_SHARE = {"leaf": 0.06, "fruit": 0.04}
 MIN_CHROMA = 2
+# Down to these, small lesions are lost but a disease that does show is still named rightly.
+GRAVE_BRIGHTNESS = 32
+GRAVE_SHARPNESS = 1.65
 
 
-def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> tuple[str, ...]:
-    """Keys of ADVICE. Only the leaf or fruit is looked at: a blurred background does no harm."""
+class Flaws(NamedTuple):
+    names: tuple[str, ...]  # Keys of ADVICE.
+    grave: bool  # The model's choice of disease can't be trusted.
+
+
+def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> Flaws:
+    """Only the leaf or fruit is looked at: a blurred background does no harm."""
     if min(picture.shape[:2]) < MIN_SIDE_PX:
-        return ("small",)
+        return Flaws(("small",), grave=True)
+    organ = organ or "fruit"  # Its limits are the more lenient.
     picture, tissue = _at_common_scale(picture, mask)
     share = tissue[::2, ::2].mean()
-    if share < MIN_TISSUE_SHARE / 10:
+    if share < 0.004:  # Too little to measure.
         tissue = np.ones_like(tissue)
     red, green, blue = picture[::2, ::2][tissue[::2, ::2] > 0].T
     brightest = np.maximum(np.maximum(red, green), blue)
-    dimmest = np.minimum(np.minimum(red, green), blue)
-    if _quantile(brightest, 0.9) < MIN_BRIGHTNESS:
-        return ("dark",)
-    if (dimmest > 240).mean() > MAX_WHITE_SHARE:
-        return ("bright",)
+    if (brightness := _quantile(brightest, 0.9)) < MIN_BRIGHTNESS:
+        return Flaws(("dark",), grave=brightness < GRAVE_BRIGHTNESS)
+    if share and (green >= 250).mean() > MAX_CLIPPED_SHARE:
+        return Flaws(("bright",), grave=True)
+    sharp = sharpness(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), tissue)
     found = {
-        "blurred": sharpness(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), tissue)
-        < MIN_SHARPNESS["leaf" if organ == "leaf" else "fruit"],
-        "far": 0 < share < MIN_TISSUE_SHARE,
-        "grey": (brightest - dimmest).mean() < MIN_CHROMA,
+        "blurred": sharp < MIN_SHARPNESS[organ],
+        "far": 0 < share < MIN_TISSUE_SHARE[organ],
+        "grey": (brightest - np.minimum(np.minimum(red, green), blue)).mean() < MIN_CHROMA,
     }
-    return tuple(flaw for flaw, present in found.items() if present)
+    names = tuple(flaw for flaw, present in found.items() if present)
+    return Flaws(names, grave=bool(sharp < GRAVE_SHARPNESS or found["far"] or found["grey"]))
 
 
 def sharpness(grey: Bytes, tissue: Bytes) -> float:
@@ -56,7 +68,7 @@ def sharpness(grey: Bytes, tissue: Bytes) -> float:
     grey = grey.astype(np.float32)
     near = cv2.dilate(tissue, np.ones((9, 9), np.uint8))[::2, ::2] > 0
     fine, coarse = (_bends(cv2.GaussianBlur(grey, (0, 0), sigma), near) for sigma in (0.8, 2.5))
-    return float((fine / (coarse + 0.01)).min())
+    return float((fine / (coarse + 0.08)).min())
 
 
 def _bends(grey: Floats, near: Bytes) -> Floats:

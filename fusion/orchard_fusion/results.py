@@ -93,7 +93,7 @@ class Diagnosis:
                 {
                     "name": disease.name,
                     "probability": round(disease.probability, 4),
-                    "area_pct": disease.area_pct and round(disease.area_pct, 2),
+                    "area_pct": disease.area_pct and round(disease.area_pct, 3),
                 }
                 for disease in self.diseases
             ],

@@ -97,6 +97,15 @@ def test_half_a_file_is_refused(tmp_path, suffix):
         load_photo(path)
 
 
+def test_a_tiled_heic_that_lacks_its_last_tiles_is_refused(tmp_path):
+    path = tmp_path / "tiled.heic"
+    LEAF.resize((256, 256)).save(path, tile_size=64)
+    assert load_photo(path).picture.shape == (256, 256, 3)
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(InputError, match="cut off"):
+        load_photo(path)
+
+
 @pytest.mark.parametrize(
     ("size", "reason"), [((16320, 12240), "too few for a photo"), ((60000, 60000), "200 MP")]
 )

@@ -11,7 +11,7 @@ PICTURE, MASK = draw_leaf("healthy", 2)
 SPOILED = {
     "blurred": cv2.GaussianBlur(PICTURE, (0, 0), 6),
     "dark": PICTURE // 6,
-    "bright": cv2.add(PICTURE, (200,) * 3),
+    "bright": cv2.multiply(PICTURE, (2.6,) * 3),
     "grey": np.dstack([PICTURE[..., 1]] * 3),
     "small": PICTURE[::16, ::16],
 }
@@ -19,7 +19,10 @@ SPOILED = {
 
 @pytest.mark.parametrize("size", [(80, 60), (256, 256), (1600, 1200)])
 def test_a_sound_photo_of_any_size_has_no_flaw(size):
-    assert find_flaws(cv2.resize(PICTURE, size, interpolation=cv2.INTER_AREA), MASK, "leaf") == ()
+    assert (
+        find_flaws(cv2.resize(PICTURE, size, interpolation=cv2.INTER_AREA), MASK, "leaf").names
+        == ()
+    )
 
 
 @pytest.mark.parametrize("flaw", SPOILED)
@@ -32,7 +35,7 @@ def test_a_spoiled_photo_gets_advice_and_is_never_healthy(flaw):
 
 @pytest.mark.parametrize("streak", [np.ones((1, 31)), np.ones((31, 1)), np.eye(23)])
 def test_shake_in_any_direction_is_blur(streak):
-    assert find_flaws(cv2.filter2D(PICTURE, -1, streak / streak.sum()), MASK, "leaf") == (
+    assert find_flaws(cv2.filter2D(PICTURE, -1, streak / streak.sum()), MASK, "leaf").names == (
         "blurred",
     )
 
@@ -40,11 +43,13 @@ def test_shake_in_any_direction_is_blur(streak):
 def test_a_sharp_background_does_not_excuse_a_blurred_leaf():
     near = cv2.dilate(MASK, np.ones((51, 51), np.uint8))[..., None] > 0
     gravel = np.random.default_rng(0).integers(0, 255, PICTURE.shape, np.uint8)
-    assert find_flaws(np.where(near, SPOILED["blurred"], gravel), MASK, "leaf") == ("blurred",)
+    assert find_flaws(np.where(near, SPOILED["blurred"], gravel), MASK, "leaf").names == (
+        "blurred",
+    )
 
 
 def test_a_distant_leaf_is_too_far():
     picture, mask = PICTURE[::-1].copy(), np.zeros_like(MASK)
     small = cv2.resize(PICTURE, (100, 100), interpolation=cv2.INTER_AREA)
     picture[:100, :100], mask[:100, :100] = small, fit_mask(MASK, small)
-    assert find_flaws(picture, mask, "leaf") == ("far",)
+    assert find_flaws(picture, mask, "leaf").names == ("far",)

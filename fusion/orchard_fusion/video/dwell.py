@@ -9,7 +9,9 @@ from orchard_fusion.results import Diagnosis
 from orchard_fusion.video.fruit import FruitViews
 from orchard_fusion.video.sighting import Sighting, movement_px
 
-MIN_DWELL_S = 0.6
+# A second's dwell always holds this many examined frames over this long.
+MIN_DWELL_FRAMES, MIN_DWELL_S = 4, 0.42
+SURE_DWELL_S = 0.8  # However low the frame rate.
 # How far the subject may move, in its own widths: until it counts as dwelt on, and afterwards.
 SETTLING_REACH = 0.25
 LEAVING_REACH = 0.6
@@ -21,6 +23,7 @@ class Dwell:
         self.start_s = self.end_s = first.time_s
         self.fruit = FruitViews()
         self._last = first
+        self._frames = 1
         self._drift_px = np.zeros(2)
         self._organs: Counter[str | None] = Counter()
         self._kept: list[Sighting] = []
@@ -32,7 +35,13 @@ class Dwell:
 
     @property
     def settled(self) -> bool:
-        return self.duration_s >= MIN_DWELL_S
+        return self.duration_s >= (
+            MIN_DWELL_S if self._frames >= MIN_DWELL_FRAMES else SURE_DWELL_S
+        )
+
+    def prolong(self, time_s: float) -> None:
+        self.end_s = time_s
+        self._frames += 1
 
     def extend(self, sighting: Sighting) -> bool:
         """Take the frame in, unless the camera has moved on."""
@@ -45,7 +54,8 @@ class Dwell:
             return False
         if self.fruit.turning:
             self._drift_px *= 0.8  # A hand that turns a fruit wanders.
-        self._last, self.end_s = sighting, sighting.time_s
+        self._last = sighting
+        self.prolong(sighting.time_s)
         if reach < SETTLING_REACH or self.fruit.turning:
             self._keep(sighting)
         return True

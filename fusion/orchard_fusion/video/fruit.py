@@ -118,7 +118,7 @@ class FruitViews:
             shown,
             organ="fruit",
             diseases=[replace(d, area_pct=pct) for d, pct in zip(diseases, areas_pct, strict=True)],
-            severity_pct=round(sum(areas_pct, 0.0), 2),
+            severity_pct=round(sum(areas_pct, 0.0), 3),
             mask=None if shown.mask is None else _renumber(shown.mask, own_names, names),
             surface=surface,
             message=sentences(shown.message, partly if surface.seen_pct < WELL_SEEN_PCT else None),

@@ -16,12 +16,14 @@ VIEW_PX = 128
 RADIUS_PX = 62
 FACING_CAMERA = np.array([0.0, 0.0, -1.0])
 MATCH_REACH = 0.86  # Of the radius. Nearer the rim, skin is too foreshortened to match.
+GOOD_SCORE = 0.55
 MIN_OVERLAP = 0.3
 MIN_SOLIDITY = 0.6  # A mask that fills less of its hull is no single fruit.
 COARSE, FINE = range(2)
 BAND_SIGMAS_PX = ((2.5, 10.0), (0.9, 4.0))
-FAINT_CONTRAST = 0.012  # In log brightness. Fainter marks are mostly noise.
-SEARCH_DEG = range(-36, 37, 6)
+HUE_WEIGHTS = (1.0, 0.4)  # Video keeps little fine colour.
+FAINT_LEVELS = 1.5  # Fainter marks, in grey levels, are mostly noise.
+SEARCH_DEG = (range(-36, 37, 6), range(-16, 17, 2))
 
 
 class Match(NamedTuple):
@@ -103,21 +105,22 @@ def _markings(picture: Bytes, mask: Bytes) -> tuple[Floats, ...]:
     glare = (blue - cv2.blur(blue, (31, 31)) > 0.45) & (picture[..., 2] > 150)
     usable = skin * (cv2.dilate(glare.astype(np.uint8), np.ones((5, 5), np.uint8)) == 0)
     bands = []
-    for narrow_px, wide_px in BAND_SIGMAS_PX:
+    faint = FAINT_LEVELS / np.exp(cv2.blur((red + green) / 2, (9, 9)))
+    for (narrow_px, wide_px), hue_weight in zip(BAND_SIGMAS_PX, HUE_WEIGHTS, strict=True):
         band = (blurred(narrow_px) - blurred(wide_px)) * usable[..., None]
+        band[..., 1] *= hue_weight
         width = int(3 * wide_px) | 1
         energy = cv2.blur(band[..., 0] ** 2 + band[..., 1] ** 2, (width, width))
-        bands.append(np.dstack([band / np.sqrt(energy + FAINT_CONTRAST**2)[..., None], usable]))
+        bands.append(np.dstack([band / np.sqrt(energy + faint**2)[..., None], usable]))
     return tuple(bands)
 
 
 class _Probes:
     """Points of one view's skin, to be found again in another."""
 
-    def __init__(self, view: View, level: int) -> None:
+    def __init__(self, view: View, level: int, stride: int) -> None:
         self._level = level
         markings = view.markings[level]
-        stride = 5 if level == COARSE else 2
         rows, columns = np.mgrid[1 : VIEW_PX - 1 : stride, 1 : VIEW_PX - 1 : stride]
         x, y = ((pixels - (VIEW_PX - 1) / 2) / RADIUS_PX for pixels in (columns, rows))
         kept = (np.hypot(x, y) < MATCH_REACH) & (markings[rows, columns, 2] > 0)
@@ -132,8 +135,8 @@ class _Probes:
         slopes = np.stack([-along_y * z, along_x * z, along_y * x - along_x * y], axis=-1)
         self._slopes = (RADIUS_PX * slopes).astype(np.float32).reshape(-1, 3)
 
-    def scores(self, view: View, rotations: Floats) -> Floats:
-        return self._correlation(*self._find(view, rotations))
+    def best(self, view: View, rotations: Floats) -> Floats:
+        return rotations[self._correlation(*self._find(view, rotations)).argmax()]
 
     def refine(self, view: View, rotation: Floats) -> Match:
         """Gauss-Newton steps, in which points that disagree, such as fingers, count for less."""
@@ -162,18 +165,22 @@ class _Probes:
         return enough * (found @ self._values.ravel()) / np.sqrt(energy + 1e-6)
 
 
-_NUDGES = np.array([to_rotation(np.radians([x, y, 0])) for x in SEARCH_DEG for y in SEARCH_DEG])
+_NUDGES = [
+    np.array([to_rotation(np.radians([x, y, 0])) for x in angles for y in angles])
+    for angles in SEARCH_DEG
+]
 
 
 def match_views(first: View, second: View, guess: Floats, *, search: bool = False) -> Match:
     """The rotation near `guess` that best fits; with `search`, up to 36° from it."""
-    coarse, fine = _Probes(first, COARSE), _Probes(first, FINE)
+    coarse, fine = _Probes(first, COARSE, stride=5), _Probes(first, FINE, stride=2)
     if len(coarse.points) < 40:
         return Match(guess, 0.0)
+    starts = [guess, coarse.refine(second, guess).rotation]
     if search:
-        guesses = _NUDGES @ guess
-        best = guesses[np.argsort(-coarse.scores(second, guesses))[:3]]
-        starts = np.array([guess, *best, coarse.refine(second, best[0]).rotation])
-    else:
-        starts = np.array([guess, coarse.refine(second, guess).rotation])
-    return fine.refine(second, starts[fine.scores(second, starts).argmax()])
+        starts += [coarse.refine(second, coarse.best(second, _NUDGES[COARSE] @ guess)).rotation]
+    match = fine.refine(second, fine.best(second, np.array(starts)))
+    if search and match.score < GOOD_SCORE:  # An evenly coloured side has only its lenticels.
+        start = _Probes(first, FINE, stride=3).best(second, _NUDGES[FINE] @ guess)
+        match = max(match, fine.refine(second, start), key=lambda found: found.score)
+    return match

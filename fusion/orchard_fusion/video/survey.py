@@ -15,7 +15,7 @@ from orchard_fusion.video.sighting import Landmarks, Sighting
 
 USUAL_STEP_S = 0.2
 TURN_STEP_DEG = 8.0
-REPEAT_TOLERANCE = 4  # Grey levels, anywhere in a thumbnail.
+REPEAT_TOLERANCE = 6  # Grey levels, anywhere in a thumbnail.
 MIN_FLAWED_DWELL_S = 1.5
 REMEMBERED_FINDINGS = 40  # A leaf that the camera comes back to is known among these.
 MAX_FINDINGS = 500
@@ -53,7 +53,7 @@ class Survey:
 
     def add(self, frame: Frame) -> None:
         if self._is_repeat(frame.picture) and self._dwell:
-            self._dwell.end_s = frame.time_s
+            self._dwell.prolong(frame.time_s)
             return
         self.latest = Sighting(*frame, *self._examiner.examine(frame.picture, self.window))
         if not (self._dwell and self._dwell.extend(self.latest)):

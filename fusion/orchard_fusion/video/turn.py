@@ -9,6 +9,7 @@ from orchard_fusion.arrays import Floats
 from orchard_fusion.video.sphere import (
     COARSE,
     FACING_CAMERA,
+    GOOD_SCORE,
     View,
     angle_deg,
     match_views,
@@ -16,11 +17,10 @@ from orchard_fusion.video.sphere import (
     to_vector,
 )
 
-KEY_STEP_DEG = 9.0  # A view is kept after this much turning.
-MAX_VIEWS = 160  # Four turns or more; it bounds memory.
-MIN_SCORE = 0.45
-GOOD_SCORE = 0.7
-MIN_CLOSING_SCORE = 0.5
+KEY_STEP_DEG = 9.0  # A view is kept after this much turning, or half if it matches poorly.
+MAX_VIEWS = 200  # Three turns or more; it bounds memory.
+MIN_SCORE = 0.36  # Unrelated skin reaches about 0.25.
+MIN_CLOSING_SCORE = 0.45
 PATIENCE = 4  # Views in a row that may fail to match before the turn is lost.
 MIN_LOOP_DEG = 200.0
 MAX_DRIFT = 0.25  # Of the way turned. A close camera makes every step look larger than it is.
@@ -72,12 +72,13 @@ class Turn:
             match = max(match, wider, key=lambda found: found.score)
         if match.score < MIN_SCORE:
             self._misses += 1
+            self._keep_latest()
             return
         self._spin = to_vector(match.rotation @ self._since_key.T) / max(self._since_match_s, 1e-3)
         self.speed_deg_s = float(np.degrees(np.linalg.norm(self._spin)))
         self._misses, self._since_match_s, self.followed = 0, 0.0, self.followed + 1
         self._since_key, self._latest = match.rotation, view
-        if angle_deg(match.rotation) >= KEY_STEP_DEG:
+        if angle_deg(match.rotation) >= KEY_STEP_DEG / (1 if match.score > GOOD_SCORE else 2):
             self._keep_latest()
 
     def finish(self) -> None:
