@@ -100,6 +100,7 @@ def test_scouting_from_photos_to_incidence(page, client, screen):
     cards = page.locator(DIAGNOSED)
     expect(cards).to_have_count(2)
     expect(cards.first).to_contain_text("Horsfall-Barratt")
+    expect(cards.first.locator("h2")).to_be_in_viewport()
     wait_until(lambda: cards.first.locator("img").first.evaluate("image => image.naturalWidth"))
     cards.first.get_by_role("button", name="Confirm").click()
     expect(cards.first).to_contain_text("Confirmed")

@@ -72,6 +72,7 @@ async function addFiles({ target: input }) {
   const takenAt = input.id === "camera" ? new Date().toISOString() : null;
   input.value = "";
   await keepCurrent();
+  if (!isWide()) input.closest(".actions").scrollIntoView(); // The answer and the buttons, together.
   const problems = [];
   for (const file of files) {
     try {
