@@ -128,4 +128,7 @@ def _coco_pixels(annotation: CocoAnnotation, image: CocoImage) -> Bytes | None:
     coded = {"size": list(outline.size), "counts": outline.counts}
     if isinstance(outline.counts, list):
         coded = run_lengths.frPyObjects(coded, *outline.size)
-    return np.ascontiguousarray(run_lengths.decode(coded))
+    pixels = np.ascontiguousarray(run_lengths.decode(coded))
+    if np.count_nonzero(pixels) != run_lengths.area(coded):
+        raise ValueError(f"the run lengths for {image.file_name} do not fit their size.")
+    return pixels

@@ -1,7 +1,7 @@
 """The figures of a set of outcomes. One that the labels can't support is left out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +54,14 @@ def single_truths(outcomes: Iterable[Outcome]) -> list[tuple[str, Outcome]]:
     return [(min(t), o) for t, o in truths if len(t) == 1 and SEVERAL_DISEASES not in t]
 
 
-def by_source(outcomes: Sequence[Outcome]) -> dict[str, Sequence[Outcome]]:
+def by_source(
+    measure: Callable[[Sequence[Outcome]], Figures], outcomes: Sequence[Outcome]
+) -> Table:
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[outcome.example.source].append(outcome)
-    return dict(sorted(groups.items())) | ({ALL_SOURCES: outcomes} if len(groups) > 1 else {})
+    table = {source: row for source in sorted(groups) if (row := measure(groups[source]))}
+    return table | ({ALL_SOURCES: measure(outcomes)} if len(table) > 1 else {})
 
 
 def naming(outcomes: Sequence[Outcome]) -> Figures:
@@ -174,14 +177,12 @@ def expert_use(outcomes: Sequence[Outcome]) -> Table:
 
 
 def tables(outcomes: Sequence[Outcome]) -> dict[str, Table]:
-    groups = by_source(outcomes)
     found = {
-        "naming": {source: naming(group) for source, group in groups.items()},
+        "naming": by_source(naming, outcomes),
         "classes": per_class(outcomes),
-        "masks": {source: masks(group) for source, group in groups.items()},
+        "masks": by_source(masks, outcomes),
         "severity_ranking": severity_ranking(outcomes),
-        "not_apple": {source: not_apple(group) for source, group in groups.items()},
+        "not_apple": by_source(not_apple, outcomes),
         "experts": expert_use(outcomes),
     }
-    filled = {title: {k: row for k, row in table.items() if row} for title, table in found.items()}
-    return {title: table for title, table in filled.items() if table}
+    return {title: table for title, table in found.items() if table}

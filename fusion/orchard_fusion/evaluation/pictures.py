@@ -23,7 +23,8 @@ MOST_SHOWN = 6
 
 def write_pictures(folder: Path, examiner: Examiner, outcomes: Sequence[Outcome]) -> list[Path]:
     """Writes each picture that this model and these labels allow."""
-    figures, shown = {}, _one_of_each_disease(outcomes)
+    figures: dict[str, Figure] = {}
+    shown = _one_of_each_disease(outcomes)
     if single_truths(outcomes):
         figures |= {"confusion": _confusion(outcomes), "calibration": _calibration(outcomes)}
     if shown and outcomes[0].expert_use is not None:

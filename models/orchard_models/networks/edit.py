@@ -18,7 +18,7 @@ from orchard_models.networks.options import read_options
 from orchard_models.spec import ORGANS, ModelSpec
 
 ENCODER = "deit_tiny_patch16_224.fb_in1k"
-WIDTH, HEADS = 192, 3
+WIDTH, HEADS, DEPTH = 192, 3, 12
 
 
 class Options(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,11 +59,7 @@ class Edit(Network):
         super().__init__(spec)
         options = read_options(spec, Options)
         self.encoder = self._create_encoder(class_token=not options.decoder)
-        self.decoder = (
-            AlignedDecoder(len(self.encoder.blocks), options.scale_factor)
-            if options.decoder
-            else None
-        )
+        self.decoder = AlignedDecoder(DEPTH, options.scale_factor) if options.decoder else None
         self.head = nn.Linear(WIDTH, len(ORGANS) + 1 + len(spec.diseases))
 
     def load_pretrained(self, weights: Path | None) -> None:
@@ -98,6 +94,7 @@ class Edit(Network):
         return VisionTransformer(
             img_size=self.spec.image_px,
             embed_dim=WIDTH,
+            depth=DEPTH,
             num_heads=HEADS,
             num_classes=0,
             global_pool="",

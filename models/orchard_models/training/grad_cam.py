@@ -8,14 +8,14 @@ from torch.nn import functional
 
 from orchard_models.networks.base import Network
 
-LAYER = "encoder.blocks.10"  # The last whose patches reach the answer with or without a decoder.
-
 
 def grad_cam(network: Network, picture: NDArray[np.uint8]) -> tuple[str, NDArray[np.float32]]:
     """The likeliest disease in a square RGB picture, and its map of that size, in 0..1."""
     seen: list[Tensor] = []
     image = torch.tensor(picture).permute(2, 0, 1)[None] / 255
-    with network.get_submodule(LAYER).register_forward_hook(lambda *call: seen.append(call[-1])):
+    # The last layer whose patches reach the answer, with a decoder or without.
+    *_, layer, _ = network.get_submodule("encoder.blocks").children()
+    with layer.register_forward_hook(lambda *call: seen.append(call[-1])):
         logit, disease = network(image.requires_grad_(), None)["diseases"][0].max(0)
     (gradient,) = torch.autograd.grad(logit, seen)
     side = int(gradient.shape[1] ** 0.5)

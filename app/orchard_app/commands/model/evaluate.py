@@ -62,7 +62,6 @@ def evaluate(
     examples = select_examples(data, splits, sources)
     if limit and limit < len(examples):
         examples = random.Random(seed).sample(examples, limit)
-    click.echo(f"Measuring on {len(examples):,} photos ({', '.join(splits)})...", err=True)
     outcomes = examine_all(examiner, examples)
     figures, read = tables(outcomes), [outcome.example for outcome in outcomes]
     if examiner.model.takes_window and (sensors := sensor_table(examiner, read, pool, seed)):
