@@ -30,9 +30,9 @@ def damage(sound: pd.Series, rng: np.random.Generator) -> tuple[pd.Series, pd.Se
     """A copy with a fault every two days or so, and each reading's kind of fault, or "sound"."""
     quantity, times = str(sound.name), pd.DatetimeIndex(sound.index)
     values, kinds = sound.to_numpy(copy=True), np.full(len(sound), "sound", "U8")
-    for slot in pd.date_range(times[0], times[-1], freq=FAULT_EVERY)[1:-1]:
+    for slot in pd.date_range(times[0], times[-1] - pd.Timedelta(hours=42), freq=FAULT_EVERY):
         kind = rng.choice(list(DURATIONS))
-        first = times.searchsorted(slot + FAULT_EVERY * rng.uniform(0, 1 / 3))
+        first = times.searchsorted(slot + pd.Timedelta(minutes=rng.integers(120, 1000)))
         end = times[first] + pd.Timedelta(minutes=round(rng.uniform(*DURATIONS[kind])))
         rows = slice(first, max(first + 1, times.searchsorted(end)))
         kinds[rows] = kind

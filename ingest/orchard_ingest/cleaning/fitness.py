@@ -111,6 +111,14 @@ def _never_saturated(hours: _Hours) -> Iterator[_Finding]:
             when = "even in wet weather" if wet_hours[row] >= 8 else f"in {days} days"
             yield _Finding(int(row), f"humidity never passed {peak[row]:.0f} % {when}", days)
 
+        if (
+            days == FITNESS_DAYS
+        ):  # One brief peak is no proof: sound stations have 15 hours or more.
+            humid_hours = (humidity >= 90).sum(axis=1)
+            for row in np.flatnonzero(watched & (limit > 0) & (humid_hours < 10)):
+                reason = f"humidity reached 90 % for only {humid_hours[row]} hours in {days} days"
+                yield _Finding(int(row), reason, days)
+
 
 def _pinned(hours: _Hours, group: Floats) -> Iterator[_Finding]:
     """Saturation that neither rain nor a fog over the whole group explains."""

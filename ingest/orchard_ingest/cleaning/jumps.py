@@ -98,13 +98,13 @@ def erratic(clock: Ints, values: Floats, limits: Limits) -> Stretches:
     crossing = allowed[1:] != allowed[:-1]
     to = np.flatnonzero(crossing | (np.abs(np.diff(values)) >= limits.wild_step)) + 1
     to = to[clock[to] - clock[to - 1] <= LONGEST_STEP_MS]
-    first, last = to[: 1 - _WILD_STEPS], to[_WILD_STEPS - 1 :]
-    thrashing = Stretches(first, last).where(clock[last] - clock[first - 1] <= _WILD_WITHIN_MS)
-    on_the_way = to[:-1][(np.diff(to) == 1) & (crossing[to[:-1] - 1] | crossing[to[1:] - 1])]
-    return Stretches(
-        np.concatenate([thrashing.first, on_the_way]),
-        np.concatenate([thrashing.stop, on_the_way + 1]),
+    thrashing = Stretches(to[: 1 - _WILD_STEPS], to[_WILD_STEPS - 1 :])
+    at_limit = crossing[to - 1]
+    on_the_way = Stretches(to[:-1], to[1:]).where(
+        (np.diff(to) <= 3) & (at_limit[:-1] | at_limit[1:])
     )
+    found = Stretches._make(map(np.concatenate, zip(thrashing, on_the_way, strict=True)))
+    return found.where(clock[found.stop] - clock[found.first - 1] <= _WILD_WITHIN_MS)
 
 
 def _steps_around(at: Ints, clock: Ints, steps: Floats) -> tuple[Floats, Ints]:

@@ -38,8 +38,10 @@ def plot_cleaning(long: pd.DataFrame, path: Path) -> None:
     column = figure.subplots(panels.ngroups, sharex=True, squeeze=False)[:, 0]
     for axes, ((node, quantity), rows) in zip(column, panels, strict=True):
         label, unit = QUANTITIES[str(quantity)]
-        rejected = (rows["flag"] != "good")[rows["raw"].notna()].mean()
-        title = f"{node}  {label}: {rejected:.1%} of readings rejected".strip()
+        rejected = (rows["flag"] != "good")[rows["raw"].notna()]
+        title = (
+            f"{node}  {label}: {rejected.sum():,} of {len(rejected):,} readings rejected".strip()
+        )
         axes.set_title(title, loc="left", fontsize=10, parse_math=False)
         axes.set_ylabel(unit)
         _draw(axes, rows)

@@ -24,7 +24,7 @@ from orchard_ingest.cleaning.arrays import (
 )
 from orchard_ingest.cleaning.fill import LONG_GAP_MS, SHORT_GAP_MS, follow_daily_cycle, interpolate
 from orchard_ingest.cleaning.judge import reject
-from orchard_ingest.cleaning.jumps import find_jumps, pair_jumps
+from orchard_ingest.cleaning.jumps import Jumps, find_jumps, pair_jumps
 from orchard_ingest.cleaning.limits import LIMITS
 from orchard_ingest.cleaning.stuck import stuck_at_rest
 
@@ -66,16 +66,25 @@ def _slow_faults(
     if quantity in _LONG_OFFSET_STEP:
         jumps = find_jumps(clock, values, LIMITS[quantity].sigma_floor, _LONG_OFFSET_STEP[quantity])
         yield Verdict.OFFSET, pair_jumps(clock, jumps, LONG_OFFSET_MS)[0]
-
-        # A sensor that left its range and came only part of the way back is still failing.
         failed = Stretches(good[jumps.to - 1] + 1, good[jumps.to])
-        rows = failed.indices()
-        further = (raw[rows] > failed.each(values[jumps.to])) == failed.each(jumps.size > 0)
-        numbers = failed.each(np.arange(len(jumps.to)))
-        partly_back = np.unique(numbers[further & (verdicts[rows] == Verdict.OUT_OF_RANGE)])
-        first, next_jump = jumps.to[partly_back], np.r_[jumps.to, len(values)][partly_back + 1]
-        stop = np.minimum(next_jump, clock.searchsorted(clock[first] + LONG_OFFSET_MS))
-        yield Verdict.OFFSET, Stretches(first, stop)
+        impossible = np.where(verdicts == Verdict.OUT_OF_RANGE, raw, np.nan)
+        yield Verdict.OFFSET, _partly_back(clock, values, jumps, failed, impossible)
+
+
+def _partly_back(
+    clock: Ints, values: Floats, jumps: Jumps, failed: Stretches, impossible: Floats
+) -> Stretches:
+    """A sensor that left its range and came only part of the way back is still failing.
+
+    `failed` holds, for each jump, the rows of `impossible` that it leaps over.
+    """
+    jump = failed.each(np.arange(len(jumps.to)))
+    further = np.sign(impossible[failed.indices()] - values[jumps.to[jump]])
+    jump = np.unique(jump[further == np.sign(jumps.size[jump])])
+    first, next_jump = jumps.to[jump], np.append(jumps.to, len(values))[jump + 1]
+    return Stretches(
+        first, np.minimum(next_jump, clock.searchsorted(clock[first] + LONG_OFFSET_MS))
+    )
 
 
 def _with_missed_rows(cleaned: Cleaned) -> tuple[Ints, Floats, Floats, Flags]:
@@ -98,7 +107,7 @@ def _missed_times(node: Ints, time_s: Floats) -> tuple[Ints, Floats]:
     """Divide each silence evenly by the step of the readings around it: rows, and their times."""
     clock = joint_clock(node, time_s)
     steps = np.diff(clock)
-    # Of two silences in a row, at least the longer is found by its neighbours.
+    # Only a step that is longer than a neighbour can be a silence; this spares regular records.
     longer = steps > np.minimum(np.r_[steps[1:], LONG_GAP_MS], np.r_[LONG_GAP_MS, steps[:-1]]) * 1.2
     gaps = np.flatnonzero(longer & (steps > 1.5 * MINUTE_MS) & (steps <= LONG_GAP_MS))
     near = (gaps[:, None] + _NEARBY_STEPS).clip(0, len(steps) - 1)
@@ -108,10 +117,8 @@ def _missed_times(node: Ints, time_s: Floats) -> tuple[Ints, Floats]:
         & (np.abs(clock[near] - clock[gaps, None]) <= 12 * HOUR_MS)
     )
     usual = row_medians(np.where(seen, steps[near], np.nan))
-    parts = np.where(usual > 0, np.rint(steps[gaps] / np.maximum(usual, MINUTE_MS)), 1).astype(
-        np.int64
-    )
-    missed = Stretches(np.ones_like(parts), np.maximum(parts, 1))
+    parts = np.rint(steps[gaps] / np.maximum(usual, MINUTE_MS)).clip(1).astype(np.int64)
+    missed = Stretches(np.ones_like(parts), np.where(usual > 0, parts, 1))
     gap = missed.each(gaps)
     into_gap_s = np.rint(missed.indices() * steps[gap] / missed.each(parts) / 1000)
     return gap + 1, np.rint(time_s[gap]) + into_gap_s

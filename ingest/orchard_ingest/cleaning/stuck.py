@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from orchard_ingest.cleaning.arrays import HOUR_MS, Floats, Ints, Mask, Stretches, runs
+from orchard_ingest.cleaning.arrays import HOUR_MS, MINUTE_MS, Floats, Ints, Mask, Stretches, runs
 from orchard_ingest.cleaning.jumps import LONGEST_STEP_MS
 from orchard_ingest.cleaning.limits import LIMITS, SATURATED_PCT
 
@@ -29,12 +29,17 @@ def stuck_at_rest(quantity: str, clock: Ints, values: Floats) -> Stretches:
     if quantity == "pressure_hpa":
         logs_fractions = (before % 1 > 0) & (after % 1 > 0) & ~endless
         caught_up = (after >= 2) & (lasted_ms >= 8 * HOUR_MS)
-        # A whole number probably stayed true for the first hour.
-        an_hour_in = clock.searchsorted(clock[repeats.first - 1] + HOUR_MS, "right")
-        repeats = repeats._replace(first=np.where(logs_fractions, repeats.first, an_hour_in))
-        return repeats.where(logs_fractions | caught_up | (lasted_ms >= 48 * HOUR_MS))
-    # Only neighbours and rain can tell a long fog from a pinned sensor: see `fitness`.
-    return repeats.where(endless & ~((quantity == "humidity_pct") & (value >= SATURATED_PCT)))
+        trusted_ms = np.where(logs_fractions, 0, HOUR_MS)
+        frozen = logs_fractions | caught_up | (lasted_ms >= 48 * HOUR_MS)
+        return _after(trusted_ms, repeats, clock).where(frozen)
+    if quantity == "humidity_pct":
+        # Fog that outlasts a night clears slowly, as readings minutes apart will show.
+        caught_up = (before < 10) & (after >= 10) & (lasted_ms >= 15 * HOUR_MS)
+        caught_up &= lasted_ms <= (repeats.stop - repeats.first) * 15 * MINUTE_MS
+        # Only neighbours and rain can tell days of fog from a pinned sensor: see `fitness`.
+        frozen = np.where(endless, value < SATURATED_PCT, caught_up)
+        return _after(np.where(endless, 0, 10 * HOUR_MS), repeats, clock).where(frozen)
+    return repeats.where(endless)
 
 
 def _repeats(quantity: str, clock: Ints, values: Floats) -> tuple[Stretches, Ints]:
@@ -42,6 +47,12 @@ def _repeats(quantity: str, clock: Ints, values: Floats) -> tuple[Stretches, Int
     lasted_ms = clock[last] - clock[first]
     long = lasted_ms >= LIMITS[quantity].stuck_hours * HOUR_MS
     return Stretches(first[long] + 1, last[long] + 1), lasted_ms[long]
+
+
+def _after(trusted_ms: Ints, repeats: Stretches, clock: Ints) -> Stretches:
+    """Less the start of each run, where the value was probably still true."""
+    first = clock.searchsorted(clock[repeats.first - 1] + trusted_ms, "right")
+    return repeats._replace(first=first)
 
 
 def _can_rest(quantity: str, value: Floats) -> Mask:

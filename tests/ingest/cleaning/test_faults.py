@@ -139,6 +139,11 @@ def test_nothing_rests_for_four_days(quantity, value):
     assert len(rejected(frame(**{quantity: [value] * 4 * DAY}), quantity)) > 3.9 * DAY
 
 
+def test_saturation_that_outlasts_a_night_and_ends_in_a_jump():
+    humidity = np.r_[np.linspace(80, 100, 20), [100] * 120, noisy(60, 20)]
+    assert rejected(frame(humidity_pct=humidity), HUMIDITY) == all_as("stuck", range(80, 140))
+
+
 def test_the_plain_rule_is_limits_and_three_sigma_alone():
     wide = changed(changed(sound(), PRESSURE, 100, by=10), PRESSURE, 300, to=1200)
     wide = changed(wide, PRESSURE, range(400, 470), to=1005.25)

@@ -81,6 +81,11 @@ def test_jitter_and_a_change_of_step_are_no_gaps():
     assert len(clean_frame(wide)) <= 121  # The first slow step may pass for one missed reading.
 
 
+def test_a_few_quick_readings_among_slow_ones():
+    wide = sound(days=1, step_s=60).iloc[[*range(0, 300, 30), 301, 303, *range(330, 600, 30)]]
+    assert rows_of(wide, TEMP)["raw"].count() == len(wide)
+
+
 def test_both_ways_to_the_usable_values_agree():
     wide = weather(2000)
     pd.testing.assert_frame_equal(usable(clean_frame(wide)), clean_wide(wide))

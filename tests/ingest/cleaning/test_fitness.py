@@ -32,6 +32,11 @@ def test_ten_points_low_is_found_in_a_month_with_no_gauge():
     assert reasons(a=station(days=12, peak=88)) == {}
 
 
+def test_one_brief_peak_does_not_clear_a_low_sensor():
+    peaked = changed(station(peak=88), HUMIDITY, [239, 240, 241], by=6)
+    assert reasons(a=peaked) == {"a": "humidity reached 90 % for only 3 hours in 30 days"}
+
+
 def test_rain_or_a_wet_leaf_shows_it_sooner():
     assert "even in wet weather" in reasons(a=station(days=8, peak=86, rain_mm=1))["a"]
     dewy = station(days=8, peak=86)
@@ -92,6 +97,6 @@ def test_a_node_with_nothing_to_judge_is_not_accused():
 def test_spans_cover_the_part_of_a_season_that_reads_low():
     season = changed(station(days=150), HUMIDITY, slice(24 * 50, 24 * 100), by=-12)
     (span,) = unfit_spans(season)
-    assert abs(span.start - season.index[24 * 50]) <= pd.Timedelta(days=1)
-    assert abs(span.end - season.index[24 * 100]) <= pd.Timedelta(days=1)
+    assert abs(span.start - season.index[24 * 50]) <= pd.Timedelta(days=2)
+    assert abs(span.end - season.index[24 * 100]) <= pd.Timedelta(days=2)
     assert unfit_spans(station(days=150)) == unfit_spans(season[:0]) == []

@@ -18,7 +18,7 @@ def test_each_node_and_reason_is_named(tmp_path):
             pd.concat([clean_frame(faulty, "$a^$"), clean_frame(dead, "b")]), tmp_path / "plot.svg"
         )
     text = (tmp_path / "plot.svg").read_text()
-    for label in ("$a^$", "spike (1)", "sentinel (20)", "daily_cycle (20)", "Humidity: 100.0%"):
+    for label in ("$a^$", "spike (1)", "sentinel (20)", "daily_cycle (20)", "Humidity: 1 of 1 "):
         assert label in text
 
 
