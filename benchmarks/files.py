@@ -6,6 +6,7 @@ timed. pandas copies the logger's file; `clean` and `export` print five times as
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -35,7 +36,8 @@ def write_file(path: Path, nodes: int, years: int) -> int:
 
 def compare(folder: Path, nodes: int, years: int) -> None:
     file, printed = folder / "station.csv", folder / "printed.csv"
-    rows = write_file(file, nodes, years)
+    with ProcessPoolExecutor(1) as elsewhere:  # A child's peak memory starts at its parent's.
+        rows = elsewhere.submit(write_file, file, nodes, years).result()
     peer = ("pandas", rows / run_command([sys.executable, "-c", PANDAS, file], printed).seconds)
     for arguments in (
         ["clean", file],

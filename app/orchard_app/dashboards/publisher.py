@@ -9,10 +9,10 @@ from orchard_app.dashboards.upkeep import update_block_map, update_summaries
 from orchard_app.risk import RiskBoard
 from orchard_ingest.influx import Influx
 
-PUBLISH_EVERY_S = 5
+PUBLISH_EVERY_S = 15
 
-_REST_PER_WORK = 20  # A large orchard is published less often, so as not to hold up its readings.
-_LONGEST_REST_S = 600
+_REST_PER_WORK = 10  # A large orchard is published less often, so as not to hold up its readings.
+_LONGEST_REST_S = 300
 
 
 class Publisher:

@@ -59,7 +59,7 @@ def _intervals_s(times_s: Floats) -> Floats:
     """The time that each reading covers: since the one before, but never across a gap."""
     steps = pd.Series(np.diff(times_s, prepend=np.nan))
     usual = steps.rolling(7, center=True, min_periods=1).quantile(0.5, interpolation="lower")
-    return steps.where(steps <= 1.5 * usual, usual).to_numpy(np.float64)
+    return np.where(steps <= 1.5 * usual, steps, usual)
 
 
 def _rain_mm(source: Source, times_s: Floats, depth_mm: Floats, remarks: Remarks) -> Floats:
