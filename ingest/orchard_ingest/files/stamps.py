@@ -140,6 +140,8 @@ def _parse_date(text: str, order: str) -> float:
 
 def _parse_days(dates: pl.Series, seconds: Floats, order: str | None, remarks: Remarks) -> Floats:
     rows, texts = _distinct(dates)
+    if all(text[:4].isdecimal() for text in texts):
+        order = "ymd"
     readings = {
         each: np.array([_parse_date(text, each) for text in texts], float)
         for each in ([order] if order else DATE_ORDERS)
