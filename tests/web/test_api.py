@@ -142,6 +142,10 @@ def test_what_is_not_there(client, path):
     assert (response.status_code, response.json()["error"][:11]) == (404, "There is no")
 
 
+def test_a_body_that_is_not_json_says_what_to_send(client):
+    assert "Send a JSON object" in client.put("/api/v1/samples/x", content="{").json()["error"]
+
+
 def test_names_stay_text_on_pages_and_in_spreadsheets(client):
     found = upload(client, name='=1+1 <i>"é"</i>.jpg', block=ODD_BLOCK)
     assert client.get(f"/api/v1/blocks/{ODD_BLOCK}").json()["name"] == ODD_BLOCK

@@ -80,8 +80,9 @@ def _refuse(request: Request, error: Exception) -> Response:
             return refusal(request, error.status_code, error.detail)
         case RequestValidationError():
             first = error.errors()[0]
-            field = ".".join(map(str, first["loc"][1:] or first["loc"]))
-            return refusal(request, 422, f"{field}: {first['msg']}.")
+            field = [part for part in first["loc"] if isinstance(part, str)][-1]
+            advice = " Send a JSON object, as application/json." if field == "body" else ""
+            return refusal(request, 422, f"{field}: {first['msg']}.{advice}")
         case UsageError():
             return refusal(request, 422, str(error))
         case ClientDisconnect():

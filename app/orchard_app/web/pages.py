@@ -41,7 +41,10 @@ def today(request: Request, orchard: TheOrchard, at: At) -> Response:
         rows=rows,
         levels={level: levels[level] for level in LEVELS if levels[level]},
         all_silent_since=last_heard if moment["now"] - last_heard > _LONG_AGO else None,
-        has_unplaced=bool(orchard.records.diagnoses(NO_BLOCK, limit=1)),
+        has_unplaced=any(
+            orchard.records.diagnoses(NO_BLOCK, status=status, limit=1)
+            for status in ("diseased", "healthy", "unsure")
+        ),
         unjudged_nodes=orchard.board.unjudged_nodes,
         **moment,
     )
