@@ -45,9 +45,6 @@ class RiskBoard:
         """Those of the settings, then each node that they don't name. Quick."""
         return self._blocks([span.name for span in self.store.nodes()])
 
-    def nodes(self, now: datetime | None = None) -> dict[str, NodeState]:
-        return {node.name: node for risk in self.assess(now).values() for node in risk.nodes}
-
     def hourly(self, node: str, now: datetime | None = None) -> pd.DataFrame:
         """The hours that `assess` last used for this time: a wide frame, perhaps empty."""
         now = (now or datetime.now(UTC)).astimezone(UTC)
