@@ -45,13 +45,12 @@ class FruitViews:
         self._last_s = 0.0
 
     @property
-    def speed_deg_s(self) -> float | None:
-        """None while the turn is not being followed."""
-        return self._turn.speed_deg_s if self._turn else None
+    def step_s(self) -> float:
+        return self._turn.step_s if self._turn else np.inf
 
     @property
     def turning(self) -> bool:
-        return (self.speed_deg_s or 0) > TURNING_DEG_S
+        return self._turn is not None and self._turn.speed_deg_s > TURNING_DEG_S
 
     def add(self, sighting: Sighting) -> None:
         answer = sighting.answer
@@ -66,10 +65,10 @@ class FruitViews:
         if view is None:
             return
         self._names[view] = [disease.name for disease in answer.diseases]
+        if self._turn:
+            self._turn.follow(view, sighting.time_s - self._last_s)
         if self._turn is None or self._turn.lost:
             self._turn = Turn(view)
-        else:
-            self._turn.follow(view, sighting.time_s - self._last_s)
         self._longest = max(self._longest or self._turn, self._turn, key=lambda t: t.followed)
         self._last_s = sighting.time_s
 
@@ -91,6 +90,10 @@ class FruitViews:
     def _diseases(self) -> list[Finding]:
         """Those that enough frames name, each with its probability where it showed best."""
         needed = max(MIN_DISEASED_FRAMES, round(MIN_DISEASED_SHARE * self._statuses.total()))
+        if self._statuses["diseased"] < needed:
+            return []
+        # Frames may agree that there is disease, yet split over its name.
+        needed = min(needed, max(map(len, self._probabilities.values())))
         found = [
             Finding(name, fmean(sorted(probabilities)[-needed:]))
             for name, probabilities in self._probabilities.items()

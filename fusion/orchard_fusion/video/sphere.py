@@ -15,14 +15,14 @@ from orchard_fusion.arrays import Bytes, Floats, fit_mask
 VIEW_PX = 128
 RADIUS_PX = 62
 FACING_CAMERA = np.array([0.0, 0.0, -1.0])
-MATCH_REACH = 0.86  # Of the radius. Nearer the rim, skin is too foreshortened to match.
+MATCH_REACH = 0.78  # Of the radius. Nearer the rim, skin is too foreshortened to match.
 GOOD_SCORE = 0.55
 MIN_OVERLAP = 0.3
 MIN_SOLIDITY = 0.6  # A mask that fills less of its hull is no single fruit.
 COARSE, FINE = range(2)
-BAND_SIGMAS_PX = ((2.5, 10.0), (0.9, 4.0))
+BAND_SIGMAS_PX = ((2.5, 10.0), (1.0, 3.5))
 HUE_WEIGHTS = (1.0, 0.4)  # Video keeps little fine colour.
-FAINT_LEVELS = 1.5  # Fainter marks, in grey levels, are mostly noise.
+FAINT_LEVELS = 2.5  # Fainter marks, in grey levels, are mostly noise.
 SEARCH_DEG = (range(-36, 37, 6), range(-16, 17, 2))
 
 

@@ -14,7 +14,6 @@ from orchard_fusion.video.dwell import Dwell
 from orchard_fusion.video.sighting import Landmarks, Sighting
 
 USUAL_STEP_S = 0.2
-TURN_STEP_DEG = 8.0
 REPEAT_TOLERANCE = 6  # Grey levels, anywhere in a thumbnail.
 MIN_FLAWED_DWELL_S = 1.5
 REMEMBERED_FINDINGS = 40  # A leaf that the camera comes back to is known among these.
@@ -44,12 +43,7 @@ class Survey:
     @property
     def step_s(self) -> float:
         """How soon the next frame is needed: sooner while a fruit turns, or may begin to."""
-        speed_deg_s = self._dwell.fruit.speed_deg_s if self._dwell else None
-        if self._dwell is None or (speed_deg_s is not None and self._dwell.duration_s == 0):
-            return 0.0
-        if speed_deg_s is None:
-            return USUAL_STEP_S
-        return min(0.75 * USUAL_STEP_S, TURN_STEP_DEG / max(speed_deg_s, 1))
+        return min(USUAL_STEP_S, self._dwell.fruit.step_s) if self._dwell else 0.0
 
     def add(self, frame: Frame) -> None:
         if self._is_repeat(frame.picture) and self._dwell:

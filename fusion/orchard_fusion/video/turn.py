@@ -10,6 +10,7 @@ from orchard_fusion.video.sphere import (
     COARSE,
     FACING_CAMERA,
     GOOD_SCORE,
+    Match,
     View,
     angle_deg,
     match_views,
@@ -17,11 +18,14 @@ from orchard_fusion.video.sphere import (
     to_vector,
 )
 
-KEY_STEP_DEG = 9.0  # A view is kept after this much turning, or half if it matches poorly.
-MAX_VIEWS = 200  # Three turns or more; it bounds memory.
+STEP_DEG = 8.0  # Between views, or half of it where they match less than clearly.
+CLEAR_SCORE = 0.65
+SPIN_MEMORY_S = 0.15
+MAX_VIEWS = 200  # Two turns or more; it bounds memory.
 MIN_SCORE = 0.36  # Unrelated skin reaches about 0.25.
+MIN_EXPECTED_SCORE = 0.28
 MIN_CLOSING_SCORE = 0.45
-PATIENCE = 4  # Views in a row that may fail to match before the turn is lost.
+PATIENCE = 6  # Views in a row that may fail to match before the turn is lost.
 MIN_LOOP_DEG = 200.0
 MAX_DRIFT = 0.25  # Of the way turned. A close camera makes every step look larger than it is.
 USUAL_CLOSENESS = 0.12  # The fruit's radius over its distance from the camera.
@@ -44,10 +48,10 @@ class Turn:
         self.views = [view]
         self.poses = [np.eye(3)]
         self.followed = 1
-        self.speed_deg_s = 0.0
         self.closed = False
         self.closeness = USUAL_CLOSENESS
         self._misses = 0
+        self._score = 1.0
         self._spin = np.zeros(3)  # Radians a second.
         self._since_key = np.eye(3)
         self._since_match_s = 0.0
@@ -61,25 +65,46 @@ class Turn:
     def full(self) -> bool:
         return len(self.views) >= MAX_VIEWS
 
+    @property
+    def speed_deg_s(self) -> float:
+        return float(np.degrees(np.linalg.norm(self._spin)))
+
+    @property
+    def step_s(self) -> float:
+        """How soon the next view is needed. Faint markings match only over a small angle."""
+        if self.followed == 1 or self._misses:
+            return 0.0
+        step_deg = STEP_DEG if self._score > CLEAR_SCORE else STEP_DEG / 2
+        return step_deg / max(self.speed_deg_s, 1)
+
     def follow(self, view: View, elapsed_s: float) -> None:
         if self.full:
             return
-        self._since_match_s += elapsed_s
+        self._since_match_s += max(elapsed_s, 1e-3)
+        match = self._match(view)
+        if match is None and self._latest:
+            self._keep_latest()
+            match = self._match(view)
+        if match is None:
+            self._misses += 1
+            return
+        spin = to_vector(match.rotation @ self._since_key.T) / self._since_match_s
+        weight = 1 if self.followed == 1 else min(1, self._since_match_s / SPIN_MEMORY_S)
+        self._spin += weight * (spin - self._spin)
+        self._misses, self._since_match_s, self.followed = 0, 0.0, self.followed + 1
+        self._since_key, self._score, self._latest = match.rotation, match.score, view
+        if angle_deg(match.rotation) >= (STEP_DEG if match.score > CLEAR_SCORE else STEP_DEG / 2):
+            self._keep_latest()
+
+    def _match(self, view: View) -> Match | None:
+        """Expect the turn to go on as it went, and search only if it did not."""
         guess = to_rotation(self._spin * min(self._since_match_s, 1)) @ self._since_key
         match = match_views(self.views[-1], view, guess)
         if match.score < GOOD_SCORE:
             wider = match_views(self.views[-1], view, self._since_key, search=True)
             match = max(match, wider, key=lambda found: found.score)
-        if match.score < MIN_SCORE:
-            self._misses += 1
-            self._keep_latest()
-            return
-        self._spin = to_vector(match.rotation @ self._since_key.T) / max(self._since_match_s, 1e-3)
-        self.speed_deg_s = float(np.degrees(np.linalg.norm(self._spin)))
-        self._misses, self._since_match_s, self.followed = 0, 0.0, self.followed + 1
-        self._since_key, self._latest = match.rotation, view
-        if angle_deg(match.rotation) >= KEY_STEP_DEG / (1 if match.score > GOOD_SCORE else 2):
-            self._keep_latest()
+        expected = self.followed > 1 and angle_deg(match.rotation @ guess.T) < STEP_DEG / 2
+        return match if match.score >= (MIN_EXPECTED_SCORE if expected else MIN_SCORE) else None
 
     def finish(self) -> None:
         """Settle the poses so that a side seen twice lands on itself.
@@ -89,7 +114,7 @@ class Turn:
         """
         self._keep_latest()
         steps = [to_vector(after @ before.T) for before, after in pairwise(self.poses)]
-        closing = self._closing_link()
+        closing = self._closing_link(_chain(steps, USUAL_CLOSENESS))
         if closing:
             trials = np.linspace(0, MAX_CLOSENESS, 13)
             self.closed = True
@@ -128,8 +153,8 @@ class Turn:
         sides = self.sides()
         return np.degrees(np.arccos(np.clip(sides @ sides.T, -1, 1)))
 
-    def _closing_link(self) -> Link | None:
-        """The best match between two views that are a whole turn apart."""
+    def _closing_link(self, usual: list[Floats]) -> Link | None:
+        """The best match between two views that are a whole turn apart, given likely poses."""
         travelled, apart = self.travelled_deg(), self._apart_deg()
         between = travelled[None] - travelled[:, None]
         went_round = np.maximum.accumulate(np.triu(apart), axis=1) > 120
@@ -145,8 +170,8 @@ class Turn:
         widest = pairs[np.argsort(-between[possible])[:1]]
         best, best_score = None, MIN_CLOSING_SCORE
         for first, second in np.vstack([alike, nearest, widest]).tolist():
-            roll = to_vector(self.poses[second] @ self.poses[first].T) * (0, 0, 1)
-            for guess in (np.eye(3), to_rotation(roll)):
+            expected = usual[second] @ usual[first].T
+            for guess in (np.eye(3), to_rotation(to_vector(expected) * (0, 0, 1)), expected):
                 match = match_views(self.views[first], self.views[second], guess, search=True)
                 if match.score > best_score:
                     best, best_score = Link(first, second, match.rotation), match.score
