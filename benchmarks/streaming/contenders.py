@@ -54,11 +54,13 @@ brokers = ["{kafka}"]
 topic = "{site}"
 routing_tag = "node"
 required_acks = -1
+version = "3.0.0"
 """
 TELEGRAF_INGEST = """
 [[inputs.kafka_consumer]]
 brokers = ["{kafka}"]
 topics = ["{site}"]
+kafka_version = "3.0.0"
 consumer_group = "{site}"
 max_undelivered_messages = 50000
 max_processing_time = "10s"

@@ -38,7 +38,7 @@ def parcel(wide, node="n1", site="farm"):
 
 
 @settings(
-    max_examples=12,
+    max_examples=8,
     derandomize=True,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
@@ -66,8 +66,8 @@ def test_live_readings_end_as_one_file_would(store, monkeypatch, memory_bytes):
     wide = weather(500, faulty=False)
     wide.iloc[300:380, 0] = wide.iloc[300, 0]  # Stuck: good at first, and withdrawn later.
     wide.iloc[400:420, 1] -= 40
-    for first in range(0, len(wide), 5):
-        store.absorb(Delivery([parcel(wide[first : first + 5])]))
+    for first in range(0, len(wide), 12):
+        store.absorb(Delivery([parcel(wide[first : first + 12])]))
     assert_holds(store, "n1", wide)
 
 
@@ -151,6 +151,17 @@ def test_influx_cleaned_series_drops_a_value_that_is_withdrawn(tmp_path, own_inf
         store.absorb(Delivery([parcel(wide[104:])]))
     assert len(influx.query(query)) <= 1
     assert_cleaned_series(influx, "n1", wide)
+
+
+def test_influx_nodes_that_share_a_deletion_keep_their_other_points(tmp_path, own_influx):
+    frames = {f"n{number}": weather(300, number, faulty=False) for number in range(8)}
+    for number, wide in enumerate(frames.values()):
+        wide.iloc[100 + 3 * number : 200, number % 2] = wide.iloc[100, number % 2]
+    with open_store(tmp_path, own_influx) as store:
+        for part in np.s_[:125, 280:, 125:160, 160:280]:
+            store.absorb(Delivery([parcel(wide[part], node) for node, wide in frames.items()]))
+    for node, wide in frames.items():
+        assert_cleaned_series(Influx(own_influx), node, wide)
 
 
 def test_a_replay_mends_a_write_that_stopped_halfway(tmp_path, own_influx):

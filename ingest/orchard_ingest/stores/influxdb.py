@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -15,13 +16,21 @@ from orchard_core.flags import Verdict
 from orchard_core.wire import Health
 from orchard_ingest.influx import Influx, Series, escape_tag, line
 from orchard_ingest.revisions import mark_lines
-from orchard_ingest.stores.points import CLEANED, RAW, cleaned_lines, raw_lines, rows_of
+from orchard_ingest.stores.deletions import plan_deletions
+from orchard_ingest.stores.points import (
+    CLEANED,
+    RAW,
+    as_cleaned_lines,
+    cleaned_lines,
+    raw_lines,
+    rows_of,
+)
 from orchard_ingest.stores.recent import RecentRows
 from orchard_ingest.stores.rejudge import CONTEXT_MS
 from orchard_ingest.stores.rows import DAY_MS, ROW, Revision, Rows, Span
 
 VERSION = 1
-POINTS_A_WRITE = 10_000
+POINTS_A_WRITE = 20_000
 WRITES_IN_FLIGHT = 8
 NODES_A_QUERY = 250
 OWNERS_REMEMBERED = 200_000
@@ -39,7 +48,7 @@ class InfluxBackend:
         self._writers = ThreadPoolExecutor(2, "influx-write")
         self._writes: deque[Future[None]] = deque()
         self._stamp = ""
-        self._known_until_ms: dict[Span, int] = {}
+        self._loaded: dict[Span, Span] = {}  # What was asked for -> all that `load` gave.
         self.forget()
 
     def close(self) -> None:
@@ -98,15 +107,21 @@ class InfluxBackend:
             for span in group:
                 rows = rows_of(found[span.node]).tobytes() if span.node in found else b""
                 entries[span] = Span(span.node, start_ms, end_ms), rows
-        self._known_until_ms = {span: known.end_ms for span, (known, _) in entries.items()}
+        self._loaded = {span: entry[0] for span, entry in entries.items()}
         return [entries[span][1] for span in spans]
 
     def save(self, revision: Revision) -> None:
         tags = np.array([escape_tag(span.node).encode() for span in revision.spans], object)
         cleaned_changed = revision.cleaned_changed | self._delete_withdrawn(revision)
-        for picked in _in_writes(revision.raw_changed):
+        never_flagged = np.fmax(revision.before["flag"], revision.after["flag"]) <= Verdict.GOOD
+        twins = revision.raw_changed & cleaned_changed & never_flagged.all(axis=1)
+        for picked in _in_writes(twins):
+            lines = raw_lines(tags[revision.span_of_row[picked]], revision.after.take(picked))
+            self._write(lines)
+            self._write(as_cleaned_lines(lines))
+        for picked in _in_writes(revision.raw_changed & ~twins):
             self._write(raw_lines(tags[revision.span_of_row[picked]], revision.after.take(picked)))
-        for picked in _in_writes(cleaned_changed):
+        for picked in _in_writes(cleaned_changed & ~twins):
             rows, old_flags = revision.after.take(picked), revision.before["flag"][picked]
             self._write(cleaned_lines(tags[revision.span_of_row[picked]], rows, old_flags))
         self._remember(revision)
@@ -143,53 +158,39 @@ class InfluxBackend:
         return {row["node"]: msgspec.json.decode(row["last"], type=Health) for row in rows}
 
     def _select(self, nodes: Sequence[str], start_ms: int, end_ms: int) -> dict[str, list[Series]]:
-        during = f"time >= {start_ms}ms AND time <= {end_ms}ms"
+        during = _during(start_ms, end_ms)
         return self._by_node(f"SELECT * FROM {RAW}, {CLEANED} WHERE {during} AND", nodes)
 
     def _by_node(self, opening: str, nodes: Sequence[str]) -> dict[str, list[Series]]:
         found: dict[str, list[Series]] = {}
-        for first in range(0, len(nodes), NODES_A_QUERY):
-            params = {f"n{i}": node for i, node in enumerate(nodes[first : first + NODES_A_QUERY])}
-            any_node = " OR ".join(f"node = ${name}" for name in params)
-            for series in self._influx.series(f"{opening} ({any_node}) GROUP BY node", **params):
+        for any_node, params in _node_filters(nodes):
+            for series in self._influx.series(f"{opening} {any_node} GROUP BY node", **params):
                 found.setdefault(series.tags["node"], []).append(series)
         return found
 
     def _delete_withdrawn(self, revision: Revision) -> np.ndarray:
-        """A field can't be unset, so delete the points that lose one. Says which rows went."""
-        changed = np.flatnonzero(revision.cleaned_changed)
-        before, after = revision.before.take(changed), revision.after.take(changed)
-        loses = np.isnan(after["value"]) & ~np.isnan(before["value"])
-        loses |= (after["flag"] == Verdict.MISSING) & (before["flag"] != Verdict.MISSING)
-        withdrawn = changed[loses.any(axis=1)]
-        deleted = np.zeros(len(revision.after), bool)
-        for number in np.unique(revision.span_of_row[withdrawn]):
-            first, last = withdrawn[revision.span_of_row[withdrawn] == number][[0, -1]]
-            start_ms, end_ms = revision.after["time_ms"][[first, last]]
+        """Returns which rows went."""
+        deletions, deleted = plan_deletions(revision)
+        for deletion in deletions:
             self._finish_writes(leaving=0)
-            self._influx.series(
-                f"DELETE FROM {CLEANED} WHERE node = $node "
-                f"AND time >= {start_ms}ms AND time <= {end_ms}ms",
-                node=revision.spans[number].node,
-            )
-            deleted[first : last + 1] = True
+            during = _during(deletion.start_ms, deletion.end_ms)
+            for any_node, params in _node_filters(deletion.nodes):
+                self._influx.series(
+                    f"DELETE FROM {CLEANED} WHERE {during} AND {any_node}", **params
+                )
         return deleted
 
     def _remember(self, revision: Revision) -> None:
-        starts_ms = np.array(
-            [max(span.start_ms, span.end_ms - 2 * CONTEXT_MS - LATE_MS) for span in revision.spans]
-        )
+        spans = []
+        for span in revision.spans:
+            loaded, needed_from_ms = self._loaded[span], span.end_ms - 2 * CONTEXT_MS - LATE_MS
+            spans.append(Span(span.node, max(loaded.start_ms, needed_from_ms), loaded.end_ms))
+        starts_ms = np.array([span.start_ms for span in spans])
         kept = np.flatnonzero(revision.after["time_ms"] >= starts_ms[revision.span_of_row])
         rows = revision.after.take(kept).tobytes()
-        edges = (
-            revision.span_of_row[kept].searchsorted(np.arange(len(starts_ms) + 1)) * ROW.itemsize
-        )
-        for span, start_ms, first, stop in zip(
-            revision.spans, starts_ms.tolist(), edges.tolist(), edges[1:].tolist(), strict=False
-        ):
-            self._recent.keep(
-                Span(span.node, start_ms, self._known_until_ms[span]), rows[first:stop]
-            )
+        edges = revision.span_of_row[kept].searchsorted(np.arange(len(spans) + 1)) * ROW.itemsize
+        for span, (first, stop) in zip(spans, pairwise(edges.tolist()), strict=True):
+            self._recent.keep(span, rows[first:stop])
 
     def _write(self, lines: bytes) -> None:
         """InfluxDB takes these while the next are cleaned and formatted."""
@@ -215,6 +216,17 @@ class InfluxBackend:
         stamp = secrets.token_hex(8)
         self._influx.write([line("store", {}, {"stamp": stamp, "version": VERSION}, time)])
         return stamp
+
+
+def _during(start_ms: int, end_ms: int) -> str:
+    return f"time >= {start_ms}ms AND time <= {end_ms}ms"
+
+
+def _node_filters(nodes: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Conditions that together match the nodes, each with its parameters."""
+    for first in range(0, len(nodes), NODES_A_QUERY):
+        params = {f"n{i}": node for i, node in enumerate(nodes[first : first + NODES_A_QUERY])}
+        yield f"({' OR '.join(f'node = ${name}' for name in params)})", params
 
 
 def _in_writes(changed: np.ndarray) -> list[np.ndarray]:

@@ -31,6 +31,11 @@ def raw_lines(tags: NDArray[np.object_], rows: Rows) -> bytes:
     return _lines(RAW, tags, rows, rows["raw"], ~np.isnan(rows["raw"]))
 
 
+def as_cleaned_lines(good_raw_lines: bytes) -> bytes:
+    """Most readings are good, and need formatting only once. An escaped tag can't match."""
+    return good_raw_lines.replace(f"{RAW},node=".encode(), f"{CLEANED},node=".encode())
+
+
 def cleaned_lines(tags: NDArray[np.object_], rows: Rows, old_flags: NDArray[np.uint8]) -> bytes:
     """Points merge with what is stored, so a flag that was written must be written over."""
     flagged = (rows["flag"] != Verdict.MISSING) & (np.fmax(rows["flag"], old_flags) > Verdict.GOOD)

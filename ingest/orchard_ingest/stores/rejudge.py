@@ -74,13 +74,11 @@ def rejudge(arrivals: Arrivals, loaded: Sequence[bytes], rule: Rule) -> Revision
     )
     times_ms = to_ms(times_s)
     before = blank_rows(times_ms)
-    places = np.searchsorted(_keys(span_of_row, times_ms), _keys(span_of_stored, stored["time_ms"]))
-    before.put(places, stored)
+    keys = _keys(span_of_row, times_ms)
+    before.put(keys.searchsorted(_keys(span_of_stored, stored["time_ms"])), stored)
+    new_keys = _keys(arrivals.span_of_row, arrivals.times_ms)
+    reached = new_keys.searchsorted(keys - REACH_MS) < new_keys.searchsorted(keys + REACH_MS + 1)
 
-    starts_ms, ends_ms = np.array([span[1:] for span in arrivals.spans]).T
-    reached = (times_ms >= starts_ms[span_of_row] + REACH_MS) & (
-        times_ms <= ends_ms[span_of_row] - REACH_MS
-    )
     cleaned = clean_arrays(span_of_row, times_s, raw, rule)
     raw_changed = np.logical_or.reduce(differs(before["raw"], raw), axis=1)
     cells_changed = differs(before["value"], cleaned.value) | (before["flag"] != cleaned.flag)
@@ -89,7 +87,9 @@ def rejudge(arrivals: Arrivals, loaded: Sequence[bytes], rule: Rule) -> Revision
     after["raw"] = raw
     np.copyto(after["value"], cleaned.value, where=cleaned_changed[:, None])
     np.copyto(after["flag"], cleaned.flag, where=cleaned_changed[:, None])
-    return Revision(arrivals.spans, span_of_row, before, after, raw_changed, cleaned_changed)
+    return Revision(
+        arrivals.spans, span_of_row, before, after, reached, raw_changed, cleaned_changed
+    )
 
 
 def _keys(series: Ints, times_ms: Ints) -> Ints:

@@ -50,6 +50,7 @@ class Revision(NamedTuple):
     span_of_row: NDArray[np.int64]
     before: Rows  # Blank where the row is new.
     after: Rows
+    reached: NDArray[np.bool_]  # Near enough to a new reading to be judged again.
     raw_changed: NDArray[np.bool_]
     cleaned_changed: NDArray[np.bool_]
 

@@ -4,13 +4,20 @@ import logging
 import os
 import re
 import ssl
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    KafkaError,
+    NotCoordinatorError,
+    TopicAlreadyExistsError,
+)
 
 from orchard_core.errors import ServerError, UsageError
 
@@ -102,7 +109,7 @@ class Topic:
         if not partitions:
             return {}
         with self.explained():
-            committed = self._admin.list_group_offsets(self.group)[self.group]
+            committed = self._ask_coordinator(self._admin.list_group_offsets)
             starts, ends = (
                 self._admin.list_partition_offsets(dict.fromkeys(partitions, spec))
                 for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
@@ -114,7 +121,18 @@ class Topic:
 
     def member_count(self) -> int:
         with self.explained():
-            return len(self._admin.describe_groups([self.group])[self.group]["members"])
+            return len(self._ask_coordinator(self._admin.describe_groups)["members"])
+
+    def _ask_coordinator(self, request: Callable[[list[str]], dict[str, Any]]) -> Any:
+        """A new or restarted cluster takes a moment to choose one."""
+        deadline = time.monotonic() + TIMEOUT_MS / 1000
+        while time.monotonic() < deadline:
+            with suppress(
+                CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError
+            ):
+                return request([self.group])[self.group]
+            time.sleep(0.1)
+        raise CoordinatorNotAvailableError
 
     @property
     def _admin(self) -> KafkaAdminClient:
