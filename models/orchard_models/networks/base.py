@@ -6,12 +6,21 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from orchard_models.spec import ModelSpec
+from orchard_models.spec import ORGANS, ModelSpec
 
 Outputs = dict[str, Tensor]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+def naming_outputs(logits: Tensor) -> Outputs:
+    """Splits one head's (B, 4 + 1 + D) logits."""
+    return {
+        "organ": logits[:, : len(ORGANS)],
+        "healthy": logits[:, len(ORGANS)],
+        "diseases": logits[:, len(ORGANS) + 1 :],
+    }
 
 
 class Network(nn.Module):

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from orchard_models.networks.base import Network, Outputs
+from orchard_models.networks.base import Network, Outputs, naming_outputs
 from orchard_models.spec import ORGANS, ModelSpec
 
 PATCH_PX, PATCHES = 14, 18
@@ -43,11 +43,7 @@ class Dinov2(Network):
         fitted = functional.interpolate(image, size=PATCHES * PATCH_PX, mode="bicubic")
         tokens = self.encoder.forward_features(self.standardise(fitted))
         embedding = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
-        logits = self.head(embedding)
-        return {
-            "organ": logits[:, : len(ORGANS)],
-            "healthy": logits[:, len(ORGANS)],
-            "diseases": logits[:, len(ORGANS) + 1 :],
+        return naming_outputs(self.head(embedding)) | {
             "embedding": embedding,
             "patches": tokens[:, 1:].transpose(1, 2).unflatten(2, (PATCHES, PATCHES)),
         }

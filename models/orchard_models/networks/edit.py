@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
-from orchard_models.networks.base import Network, Outputs
+from orchard_models.networks.base import Network, Outputs, naming_outputs
 from orchard_models.networks.blocks import Attention
 from orchard_models.networks.options import read_options
 from orchard_models.spec import ORGANS, ModelSpec
@@ -82,13 +82,7 @@ class Edit(Network):
             layers.append(block(layers[-1]))
         token = self.decoder(layers[1:]) if self.decoder else layers[-1][:, 0]
         embedding = self.encoder.norm(token)
-        logits = self.head(embedding)
-        return {
-            "organ": logits[:, : len(ORGANS)],
-            "healthy": logits[:, len(ORGANS)],
-            "diseases": logits[:, len(ORGANS) + 1 :],
-            "embedding": embedding,
-        }
+        return naming_outputs(self.head(embedding)) | {"embedding": embedding}
 
     def _create_encoder(self, class_token: bool) -> VisionTransformer:
         return VisionTransformer(
