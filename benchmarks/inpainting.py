@@ -23,8 +23,8 @@ PATCHES = 240
 HOLES = {"seam": np.s_[:, 29:35], "gap": np.s_[16:48, 16:48], "rim": np.s_[:16]}
 FILLS = {
     "diffusion": fill_by_diffusion,
-    "OpenCV, Navier-Stokes": fill_by_opencv,
-    "OpenCV, Telea": lambda p, hole: cv2.inpaint(p, hole.astype(np.uint8), 3, cv2.INPAINT_TELEA),
+    "OpenCV NS": fill_by_opencv,
+    "OpenCV Telea": lambda p, hole: cv2.inpaint(p, hole.astype(np.uint8), 3, cv2.INPAINT_TELEA),
 }
 
 
@@ -68,7 +68,7 @@ def main(photos: Path, plot_path: Path) -> None:
             squared = np.square(filled[:, hole].astype(float) - real[:, hole]).mean()
             distance = 1 - (features(model, filled) * real_features).sum(axis=1).mean()
             print(
-                f"{shape:5} {name:22} PSNR {10 * np.log10(255**2 / squared):.1f} dB, "
+                f"{shape:5} {name:13} PSNR {10 * np.log10(255**2 / squared):.1f} dB, "
                 f"feature distance {distance:.4f}, {each_ms:.1f} ms"
             )
             if shape == "gap":

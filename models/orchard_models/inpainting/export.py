@@ -5,9 +5,27 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from orchard_models.inpainting.network import Denoiser
+from orchard_models.inpainting.network import Denoiser, smooth_fill
 from orchard_models.inpainting.runtime import INPUTS, SIDE_MULTIPLE
+
+
+class AroundSmoothFill(torch.nn.Module):
+    """Takes and gives departures from the smooth fill, so that sampling starts from plain noise.
+
+    Even heavy noise does not hide a hole's mean colour, so noise around grey would end as grey.
+    """
+
+    def __init__(self, network: Denoiser) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(
+        self, noisy: Tensor, picture: Tensor, known: Tensor, sigma: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        base = smooth_fill(picture, known)
+        return self.network(base + noisy, picture, known, sigma) - base, base
 
 
 def export(network: Denoiser, path: Path) -> None:
@@ -16,7 +34,7 @@ def export(network: Denoiser, path: Path) -> None:
         axis: SIDE_MULTIPLE * torch.export.Dim(name) for axis, name in ((2, "rows"), (3, "columns"))
     }
     program = torch.onnx.export(
-        network.eval(),
+        AroundSmoothFill(network).eval(),
         tuple(torch.ones(shape) for shape in shapes),
         input_names=INPUTS,
         dynamic_shapes=(sides, sides, sides, None),

@@ -31,7 +31,7 @@ class Inpainter:
         noisy = SIGMAS[0] * np.random.default_rng(0).standard_normal(colours.shape, np.float32)
         for sigma, following in pairwise(SIGMAS):  # Deterministic (DDIM) steps.
             given = (noisy, colours, known, np.full((1, 1, 1, 1), sigma, np.float32))
-            clean = self._session.run(None, dict(zip(INPUTS, given, strict=True)))[0]
+            clean, base = self._session.run(None, dict(zip(INPUTS, given, strict=True)))
             noisy = clean + (noisy - clean) * (following / sigma)
-        generated = (noisy[0].transpose(1, 2, 0)[:height, :width] + 1) * 127.5
+        generated = ((base + noisy)[0].transpose(1, 2, 0)[:height, :width] + 1) * 127.5
         return np.where(hole[..., None], generated.round().clip(0, 255).astype(np.uint8), picture)

@@ -16,7 +16,7 @@ from orchard_models.inpainting.network import Denoiser
 
 PATCH_PX = 64
 PHOTO_PX = 256
-SIGMA_RANGE = (0.02, 3.0)
+SIGMA_RANGE = (0.03, 200.0)  # Only the heaviest noise hides a large hole's mean colour.
 CENTRES_PER_PHOTO = 256
 LEARNING_RATE = 1.5e-3
 
