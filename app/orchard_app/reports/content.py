@@ -78,7 +78,7 @@ def overview_row(block: BlockFacts) -> list[str | Badge]:
     """Name, weather risk, infections, diseases seen, incidence, severity and completeness."""
     found = ["not scouted", NOTHING, NOTHING]
     if tally := block.tally:
-        seen = phrases.listed(tally.diseases) or ("not named" if tally.affected else "none")
+        seen = phrases.commonest(tally.diseases) or ("not named" if tally.affected else "none")
         seen = "unsure" if seen == "none" and tally.unsure_photos else seen
         found = [seen, phrases.incidence(tally), percent(tally.mean_severity_pct)]
     return [

@@ -164,6 +164,7 @@ class _Pages(FPDF):
     @part.register
     def _gallery(self, gallery: Gallery) -> None:
         top, side = self.y + 0.5, self._column_width(_PHOTOS_A_ROW)
+        bottom = top
         for column, photo in enumerate(gallery.photos):
             left = _MARGIN + column * (side + _GUTTER)
             self.image(photo.jpeg, left, top, side, side, keep_aspect_ratio=True)
@@ -171,7 +172,8 @@ class _Pages(FPDF):
             self._write(left, top + side + 1, side, photo.title)
             self._style(6.5, MUTED)
             self._write(left, self.y, side, photo.note)
-        self.set_y(top + side + 11)
+            bottom = max(bottom, self.y)
+        self.set_y(bottom + 1)
 
     @part.register
     def _chart(self, chart: Chart) -> None:

@@ -23,6 +23,12 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(words, names))
 
 
+def commonest(diseases: Iterable[str], shown: int = 3) -> str:
+    names = list(diseases)
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return listed(names[:shown]) + more
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -78,6 +84,6 @@ def severity(tally: Tally, threshold_pct: float) -> str | None:
         return None
     return (
         f"Mean severity is {percent(tally.mean_severity_pct)} in "
-        f"{counted(tally.diseased_photos, 'diseased photo')} ({listed(tally.diseases)}), "
+        f"{counted(tally.diseased_photos, 'diseased photo')} ({commonest(tally.diseases)}), "
         f"past the threshold of {threshold_pct:g} %."
     )
