@@ -32,7 +32,10 @@ def damage(sound: pd.Series, rng: np.random.Generator) -> tuple[pd.Series, pd.Se
     values, kinds = sound.to_numpy(copy=True), np.full(len(sound), "sound", "U8")
     for slot in pd.date_range(times[0], times[-1] - pd.Timedelta(hours=42), freq=FAULT_EVERY):
         kind = rng.choice(list(DURATIONS))
-        first = times.searchsorted(slot + pd.Timedelta(minutes=rng.integers(120, 1000)))
+        start = slot + pd.Timedelta(minutes=rng.integers(120, 1000))
+        first = times.searchsorted(start)
+        if times[first] - times[first - 1] > pd.Timedelta(hours=1):
+            continue  # The station was silent then.
         end = times[first] + pd.Timedelta(minutes=round(rng.uniform(*DURATIONS[kind])))
         rows = slice(first, max(first + 1, times.searchsorted(end)))
         kinds[rows] = kind
@@ -90,6 +93,8 @@ def main() -> None:
         print(f"{rule:6} missed {missed.mean():.2%} ({by_kind}), false {wrong['sound']:.3%}")
     for hours in GAP_HOURS:
         ours, straight = fill_errors(sound, hours)
+        if ours.isna().all():
+            continue  # No reading falls in so short a gap.
         errors = (f"{name} {ours[name]:.2f} (line {straight[name]:.2f})" for name in sound)
         print(f"gap of {hours} h: error {', '.join(errors)}")
 

@@ -29,7 +29,7 @@ def stuck_at_rest(quantity: str, clock: Ints, values: Floats) -> Stretches:
     if quantity == "pressure_hpa":
         logs_fractions = (before % 1 > 0) & (after % 1 > 0) & ~endless
         caught_up = (after >= 2) & (lasted_ms >= 8 * HOUR_MS)
-        trusted_ms = np.where(logs_fractions, 0, HOUR_MS)
+        trusted_ms = np.where(logs_fractions, 0, 2 * HOUR_MS)
         frozen = logs_fractions | caught_up | (lasted_ms >= 48 * HOUR_MS)
         return _after(trusted_ms, repeats, clock).where(frozen)
     if quantity == "humidity_pct":

@@ -131,7 +131,7 @@ def test_frozen_pressure_is_flagged_but_two_equal_hours_pass():
 def test_whole_hpa_that_jumps_to_catch_up_was_stuck():
     pressure = np.linspace(1000, 1016, 2 * DAY).round()
     wide = changed(frame(pressure_hpa=pressure), PRESSURE, range(100, 200), to=pressure[99])
-    assert set(range(106, 200)) <= set(rejected(wide, PRESSURE)) <= set(range(100, 200))
+    assert set(range(112, 200)) <= set(rejected(wide, PRESSURE)) <= set(range(100, 200))
 
 
 @pytest.mark.parametrize(("quantity", "value"), [(SOIL, 11.25), (PRESSURE, 1013), (HUMIDITY, 96)])
