@@ -34,25 +34,39 @@ def draw_augmented(data: TrainingSet, size: int, altered_share: float) -> Batch:
     """A batch of which `altered_share` is changed in earnest; the rest is only flipped."""
     rows = data.draw(size)
     batch = data.batch(rows)
-    strength = chance(batch.image, altered_share)
-    batch = paint_late_stages(batch, data.spec.diseases, strength)
-    batch = graft(batch, data, strength * chance(strength, 0.22))
-    swapped = strength * chance(strength, 0.45) * per_photo(batch.outline_trust > 0)
-    swapped = swapped * per_photo(batch.outline.mean((1, 2, 3)) > 0.03)
-    batch = reframe(batch, strength, backdrops(data, size), swapped)
-    batch = cutout(batch, strength * chance(strength, 0.1))
-    return replace(
-        batch,
-        image=other_camera(batch.image, strength * uniform(strength, 0.3, 1.2).clamp(max=1) + 0.05),
-        window=data.windows.draw(rows, batch.diseases),
-    )
+    altered = chance(batch.image, altered_share)
+    batch.alter(altered, lambda part: _alter_in_earnest(part, data))
+    batch.alter(1 - altered, _flip)
+    return replace(batch, window=data.windows.draw(rows, batch.diseases))
+
+
+def _alter_in_earnest(batch: Batch, data: TrainingSet) -> Batch:
+    paint_late_stages(batch, data.spec.diseases)
+    batch.alter(chance(batch.image, 0.22), lambda part: graft(part, data))
+    outlined = (batch.outline_trust > 0) & (batch.outline.mean((1, 2, 3)) > 0.03)
+    swapped = chance(batch.image, 0.45) * per_photo(outlined)
+    batch.alter(swapped, lambda part: reframe(part, (0.6, 1.7), backdrops(data, len(part))))
+    batch.alter(1 - swapped, lambda part: reframe(part, (0.8, 1.9)))
+    batch.alter(chance(batch.image, 0.1), cutout)
+    strength = uniform(batch.image, 0.35, 1.25).clamp(max=1.05)
+    return replace(batch, image=other_camera(batch.image, strength))
+
+
+def _flip(batch: Batch) -> Batch:
+    """One of the eight flips and right-angle turns, which resample nothing."""
+    *flips, transposed = (torch.rand(3) < 0.5).tolist()
+    axes = [axis for axis, flipped in zip((2, 3), flips, strict=True) if flipped]
+    maps = {
+        name: getattr(batch, name).flip(axes) for name in ("image", "outline", "lesion", "owners")
+    }
+    return replace(batch, **{name: m.mT if transposed else m for name, m in maps.items()})
 
 
 def _area_px(region: Tensor) -> Tensor:
     return region.sum((1, 2, 3))
 
 
-def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
+def graft(batch: Batch, data: TrainingSet) -> Batch:
     """CutMix: lay another photo's lesions, or a rectangle of it, on the same kind of organ.
 
     Apple leaves also get other plants' lesions, unlabelled, so that a strange lesion does not
@@ -61,10 +75,8 @@ def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
     givers = (data.diseases.sum(1) == 1) + FOREIGN_LESION_BOOST * (data.organ == OTHER_PLANT)
     donor = data.batch(data.draw(len(batch), data.has_lesions * givers))
     foreign = donor.organ == OTHER_PLANT
-    grid = view_grid(chosen.expand_as(batch.lesion), log_uniform(chosen, 0.9, 2.2), chosen)
-    image, outline, lesion = resample(
-        torch.cat([donor.image, donor.outline, donor.lesion], 1), grid
-    ).split([3, 1, 1], dim=1)
+    grid = view_grid(batch.image, (0.9, 2.2))
+    image, outline, lesion = _view(donor, grid)
     shape = torch.lerp(
         (3 * blur(lesion, 9)).clamp(max=1), box(image, 0.3, 0.6), chance(image, 0.25)
     )
@@ -72,7 +84,7 @@ def graft(batch: Batch, data: TrainingSet, chosen: Tensor) -> Batch:
     fits = (donor.organ.masked_fill(foreign, LEAF) == batch.organ) & (
         _area_px(lesion * opacity) > 2 * VISIBLE_LESION_PX
     )
-    chosen = chosen * per_photo(fits & (batch.known.amin(1) > 0))
+    chosen = per_photo(fits & (batch.known.amin(1) > 0))
     opacity = opacity * chosen
     sound = outline.maximum(per_photo(foreign)) - lesion  # Other plants have no drawn outline.
     tone = mean_within(batch.image, batch.outline) / mean_within(image, sound)
@@ -102,25 +114,28 @@ def backdrops(data: TrainingSet, size: int) -> Tensor:
     return torch.lerp(scenes, sheet, chance(scenes, 0.3))
 
 
-def reframe(batch: Batch, strength: Tensor, backdrop: Tensor, swapped: Tensor) -> Batch:
-    """Another view of the photo; where `swapped`, of its leaf or fruit on the backdrop."""
-    zoom = torch.lerp(log_uniform(strength, 0.8, 1.9), log_uniform(strength, 0.6, 1.7), swapped)
-    grid = view_grid(batch.image, zoom, strength)
-    image, outline, lesion = resample(
-        torch.cat([batch.image, batch.outline, batch.lesion], 1), grid
-    ).split([3, 1, 1], dim=1)
-    kept = 1 - swapped * (grid.abs().amax(-1) > 1)[:, None]
-    outline, lesion = outline * kept, lesion * kept
-    image = torch.lerp(image, backdrop, swapped * (1 - blur(outline, 3)))
+def reframe(batch: Batch, zooms: tuple[float, float], backdrop: Tensor | None = None) -> Batch:
+    """Another view of the photo or, given a backdrop, of its leaf or fruit on that."""
+    grid = view_grid(batch.image, zooms)
+    image, outline, lesion = _view(batch, grid)
+    if backdrop is not None:
+        unmirrored = (grid.abs().amax(-1) <= 1)[:, None]
+        outline, lesion = outline * unmirrored, lesion * unmirrored
+        image = torch.lerp(backdrop, image, blur(outline, 3))
     owners = resample(batch.owners, grid[:, 4::8, 4::8])
     return _with_lesion(replace(batch, image=image, outline=outline, owners=owners), lesion)
 
 
-def cutout(batch: Batch, chosen: Tensor) -> Batch:
-    hole = box(batch.image, 0.1, 0.35) * chosen
+def cutout(batch: Batch) -> Batch:
+    hole = box(batch.image, 0.1, 0.35)
     image = torch.lerp(batch.image, uniform(hole, channels=3) * chance(hole, 0.5), hole)
     covered = replace(batch, image=image, outline=batch.outline * (1 - hole))
     return _with_lesion(covered, batch.lesion * (1 - hole))
+
+
+def _view(batch: Batch, grid: Tensor) -> list[Tensor]:
+    layers = torch.cat([batch.image, batch.outline, batch.lesion], 1)
+    return list(resample(layers, grid).split([3, 1, 1], dim=1))
 
 
 def _with_lesion(batch: Batch, lesion: Tensor) -> Batch:

@@ -1,6 +1,7 @@
 """Holds the training photos on the device and draws batches. B photos, D diseases."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -33,6 +34,16 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.image)
+
+    def alter(self, chosen: Tensor, change: "Callable[[Batch], Batch]") -> None:
+        """Apply a change, in place, to the photos that `chosen` marks; the others cost nothing."""
+        rows = chosen.flatten().nonzero()[:, 0]
+        if len(rows):
+            whole = {name: values for name, values in vars(self).items() if values is not None}
+            part = Batch(**{name: values[rows] for name, values in whole.items()})
+            changed = change(part)
+            for name, values in whole.items():
+                values[rows] = getattr(changed, name)
 
 
 def sampling_weights(examples: list[Example]) -> list[float]:
@@ -105,10 +116,10 @@ class TrainingSet:
             lesion=(masks >= LESION).float(),
             organ=self.organ[rows],
             diseases=diseases,
-            known=self.labelled[rows, None].expand_as(diseases),
+            known=self.labelled[rows, None].repeat(1, diseases.shape[1]),
             outline_trust=self.trust[rows, 0],
             lesion_trust=self.trust[rows, 1],
             severity_rank=self.severity_rank[rows],
-            owners=diseases[:, :, None, None].expand(-1, -1, cells, cells),
-            window=self.windows.empty.expand(len(rows), -1, -1),
+            owners=diseases[:, :, None, None].repeat(1, 1, cells, cells),
+            window=self.windows.empty.repeat(len(rows), 1, 1),
         )

@@ -1,6 +1,7 @@
 """Random picture operations on whole batches (B, C, H, W), with other values for each photo."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -33,7 +34,12 @@ def clouds(like: Tensor, cells: int, channels: int = 1) -> Tensor:
 
 
 def blur(image: Tensor, size: int) -> Tensor:
-    return functional.avg_pool2d(image, size, 1, size // 2, count_include_pad=False)
+    """A box blur; sums of shifted copies are several times quicker than pooling on a CPU."""
+    padded = functional.pad(image, [size // 2] * 4, mode="replicate")
+    for axis in 2, 3:
+        shifted = padded.unfold(axis, image.shape[axis], 1).movedim(-1, axis + 1).unbind(axis)
+        padded = reduce(torch.add, shifted)
+    return padded / size**2
 
 
 def shrink_and_grow(image: Tensor, factor: int) -> Tensor:
@@ -54,16 +60,12 @@ def box(like: Tensor, smallest: float, largest: float) -> Tensor:
     return within[:, :1] * within[:, 1:].transpose(2, 3)
 
 
-def view_grid(like: Tensor, zoom: Tensor, strength: Tensor) -> Tensor:
-    """A sampling grid that flips, turns, zooms, stretches and shifts.
-
-    Where `strength` is 0 it only flips and turns by right angles, which resamples nothing.
-    """
-    angle = (uniform(like, 0, 4).floor() + strength * uniform(like, -0.5, 0.5)) * math.pi / 2
-    stretch = log_uniform(like, 0.8, 1.25) ** strength
-    across = (2 * chance(like, 0.5) - 1) * stretch / zoom**strength
-    down = 1 / stretch / zoom**strength
-    shift = uniform(like, -0.2, 0.2, channels=2) * strength
+def view_grid(like: Tensor, zooms: tuple[float, float]) -> Tensor:
+    """A sampling grid that flips, turns, stretches, shifts, and zooms within `zooms`."""
+    angle, zoom = uniform(like, 0, 2 * math.pi), log_uniform(like, *zooms)
+    stretch = log_uniform(like, 0.8, 1.25)
+    across, down = (2 * chance(like, 0.5) - 1) * stretch / zoom, 1 / stretch / zoom
+    shift = uniform(like, -0.2, 0.2, channels=2)
     cos, sin = angle.cos(), angle.sin()
     position = (torch.arange(like.shape[-1], device=like.device) + 0.5) * 2 / like.shape[-1] - 1
     x, y = position * across, position[:, None] * down

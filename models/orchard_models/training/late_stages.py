@@ -1,6 +1,7 @@
 """Paints the symptoms that public photos lack: late scab, late rust and yellowed leaves."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -56,16 +57,16 @@ OWN_SHARE = 0.2  # Of the leaves with that disease alone.
 HEALTHY_SHARE = 0.08  # Of the healthy leaves.
 
 
-def paint_late_stages(batch: Batch, diseases: tuple[str, ...], strength: Tensor) -> Batch:
-    leaves = per_photo((batch.organ == ORGANS.index("leaf")) & (batch.outline_trust > 0)) * strength
-    leaves = leaves * per_photo(batch.known.amin(1))
-    # A healthy leaf may be pale; only a diseased one turns fully yellow.
-    depth = 0.4 + 0.6 * per_photo(batch.diseases.amax(1))
-    batch = _yellow(batch, leaves * depth * chance(leaves, 0.15))
-    for name, look in LOOKS.items():
-        if name in diseases:
-            batch = _paint(batch, diseases.index(name), look, leaves)
-    return batch
+def paint_late_stages(batch: Batch, diseases: tuple[str, ...]) -> None:
+    outlined = (batch.organ == ORGANS.index("leaf")) & (batch.outline_trust > 0)
+    leaves = per_photo(outlined * batch.known.amin(1))
+    batch.alter(leaves * chance(leaves, 0.15), _yellow)
+    for column, name in enumerate(diseases):
+        if name in LOOKS:
+            count, has_it = batch.diseases.sum(1), batch.diseases[:, column]
+            share = per_photo((count == 0) * HEALTHY_SHARE + (count == 1) * has_it * OWN_SHARE)
+            paint = partial(_paint, disease=column, look=LOOKS[name])
+            batch.alter(leaves * (uniform(leaves) < share), paint)
 
 
 def _mix(like: Tensor, colours: tuple[Colour, ...]) -> Tensor:
@@ -79,17 +80,17 @@ def _relief(batch: Batch) -> Tensor:
     return (grey / mean_within(grey, batch.outline)).clamp(0.3, 1.6)
 
 
-def _yellow(batch: Batch, amount: Tensor) -> Batch:
-    patches = (clouds(amount.expand_as(batch.outline), 5) + uniform(amount, -1, 2)).sigmoid()
+def _yellow(batch: Batch) -> Batch:
+    """A healthy leaf may be pale; only a diseased one turns fully yellow."""
+    amount = 0.4 + 0.6 * per_photo(batch.diseases.amax(1))
+    patches = (clouds(batch.outline, 5) + uniform(amount, -1, 2)).sigmoid()
     opacity = blur(batch.outline - batch.lesion, 5) * patches * amount
     yellow = _mix(amount, YELLOWS) * _relief(batch)
     return replace(batch, image=torch.lerp(batch.image, yellow, opacity))
 
 
-def _paint(batch: Batch, disease: int, look: Look, leaves: Tensor) -> Batch:
-    count, has_it = per_photo(batch.diseases.sum(1)), per_photo(batch.diseases[:, disease])
-    share = (count == 0) * HEALTHY_SHARE + (count == 1) * has_it * OWN_SHARE
-    chosen = leaves * (uniform(leaves) < share)
+def _paint(batch: Batch, disease: int, look: Look) -> Batch:
+    has_it = per_photo(batch.diseases[:, disease])
     canvas = batch.outline
     bumps = torch.lerp(clouds(canvas, 14), clouds(canvas, 30), chance(canvas, 0.45))
     rounded = blur(shrink_and_grow(bumps, 4), 7) * 1.25 + 0.3 * clouds(canvas, 4)
@@ -101,7 +102,7 @@ def _paint(batch: Batch, disease: int, look: Look, leaves: Tensor) -> Batch:
     ragged = height + speckle * look.feathering * uniform(canvas, 0.2, 1)
     body = (ragged * log_uniform(canvas, 2.5, 12)).sigmoid()
     lesion = (blur(body, 3) > 0.5) * canvas
-    chosen = chosen * (lesion.sum((2, 3), keepdim=True) > 60)
+    chosen = per_photo(lesion.sum((1, 2, 3)) > 60)
     relief = _relief(batch) ** 0.7 * (1 + speckle * uniform(canvas, 0.04, 0.2))
     layers = (
         (look.halo, ((height + 0.3) * 7).sigmoid() * uniform(canvas) * look.halo_opacity),
