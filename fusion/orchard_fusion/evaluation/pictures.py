@@ -97,17 +97,19 @@ def _routing(examiner: Examiner, shown: dict[str, Bytes]) -> Figure:
 
 
 def _grad_cam(model: Model, shown: dict[str, Bytes]) -> Figure:
+    from orchard_models.networks.edit import Edit
     from orchard_models.training.checkpoint import load_network
     from orchard_models.training.grad_cam import grad_cam
 
     network = load_network(model.path)
+    assert isinstance(network, Edit)
     figure, panels = _sheet(2, len(shown), 2.4)
     for (above, below), (label, picture) in zip(panels.T, shown.items(), strict=True):
         square = stretch(picture, model.spec.image_px)
         disease, heat = grad_cam(network, square)
         above.imshow(square)
-        above.set_title(f"labelled {label}")
+        above.set_title(f"labelled {label}", fontsize=10)
         below.imshow(square)
         below.imshow(heat, cmap="turbo", alpha=0.45, vmin=0, vmax=1)
-        below.set_title(f"evidence for {disease}")
+        below.set_title(f"evidence for {disease}", fontsize=10)
     return figure

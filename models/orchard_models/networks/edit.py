@@ -84,6 +84,12 @@ class Edit(Network):
         embedding = self.encoder.norm(token)
         return naming_outputs(self.head(embedding)) | {"embedding": embedding}
 
+    def norms_before_class_token(self) -> list[nn.Module]:
+        """For each layer, the module whose output the class token attends to."""
+        if self.decoder:
+            return list(self.decoder.patch_norms)
+        return [block.get_submodule("norm1") for block in self.encoder.blocks]
+
     def _create_encoder(self, class_token: bool) -> VisionTransformer:
         return VisionTransformer(
             img_size=self.spec.image_px,
