@@ -127,7 +127,9 @@ def test_records_fit_a_broker_and_keep_a_node_id_in_one_partition(shapes):
     parcels = [
         Parcel(Sender(s, n), np.full((rows, len(COLUMNS)), rows / 7)) for s, n, rows in shapes
     ]
-    sent = Delivery(parcels, {parcel.sender: Health(True) for parcel in parcels})
+    sent = Delivery(
+        parcels, {parcel.sender: Health(True, spool_depth=10**30) for parcel in parcels}
+    )
     received, places = Delivery(), set()
     for partition, value in records.encode(sent, 4):
         assert len(value) < 1_000_000

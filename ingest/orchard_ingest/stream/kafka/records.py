@@ -26,7 +26,7 @@ class _Versioned(msgspec.Struct):
 
 class _Record(_Versioned):
     readings: list[tuple[str, str, bytes]] = []  # Site, node, and rows of little-endian doubles.
-    health: list[tuple[str, str, Health]] = []
+    health: list[tuple[str, str, bytes]] = []  # As JSON, which holds any number that came.
 
 
 def encode(delivery: Delivery, partitions: int) -> Iterator[tuple[int, bytes]]:
@@ -50,7 +50,8 @@ def encode(delivery: Delivery, partitions: int) -> Iterator[tuple[int, bytes]]:
             )
             record_for(sender, len(rows)).readings.append((*sender, rows))
     for sender, health in delivery.health.items():
-        record_for(sender, len(msgspec.msgpack.encode(health))).health.append((*sender, health))
+        message = msgspec.json.encode(health)
+        record_for(sender, len(message)).health.append((*sender, message))
     for partition, filled in records.items():
         for record in filled:
             yield partition, msgspec.msgpack.encode(record)
@@ -66,7 +67,11 @@ def decode(value: bytes, into: Delivery) -> None:
             Parcel(Sender(site, node), np.frombuffer(rows, "<f8").reshape(-1, len(COLUMNS)))
             for site, node, rows in record.readings
         ]
+        health = {
+            Sender(site, node): msgspec.json.decode(message, type=Health)
+            for site, node, message in record.health
+        }
     except (ValueError, RecursionError) as error:
         raise InputError(f"not a record of the bridge's: {error}") from None
     into.parcels += parcels
-    into.health |= {Sender(site, node): health for site, node, health in record.health}
+    into.health |= health
