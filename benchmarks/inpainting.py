@@ -34,21 +34,17 @@ def features(model: Model, patches: Bytes) -> Floats:
 
 
 def plot(path: Path, gaps: dict[str, Bytes], model: Model) -> None:
-    """The t-SNE of what lies in the gaps, and a few of them."""
+    """The t-SNE of what lies in the gaps."""
     found = [features(model, patches[:, *HOLES["gap"]]) for patches in gaps.values()]
     real, *generated = (
         TSNE(random_state=0).fit_transform(np.vstack(found)).reshape(len(gaps), -1, 2)
     )
-    figure = Figure(figsize=(11, 6.6), layout="constrained")
-    axes = figure.subplot_mosaic([list(gaps)[1:], ["gaps"] * len(generated)], height_ratios=(1, 1))
-    for name, points in zip(list(gaps)[1:], generated, strict=True):
-        axes[name].scatter(*real.T, s=9, color="tab:green", label="real")
-        axes[name].scatter(*points.T, s=9, color="tab:purple", marker="x", label="generated")
-        axes[name].set(title=name, xticks=[], yticks=[])
-    axes["diffusion"].legend()
-    axes["gaps"].imshow(np.vstack([np.hstack(patches[:12]) for patches in gaps.values()]))
-    axes["gaps"].set_yticks((np.arange(len(gaps)) + 0.5) * PATCH_PX, list(gaps))
-    axes["gaps"].set_xticks([])
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    for axes, name, points in zip(figure.subplots(1, len(FILLS)), FILLS, generated, strict=True):
+        axes.scatter(*real.T, s=9, color="tab:green", label="real")
+        axes.scatter(*points.T, s=9, color="tab:purple", marker="x", label="generated")
+        axes.set(title=name, xticks=[], yticks=[])
+    figure.axes[0].legend()
     figure.savefig(path, dpi=90)
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from orchard_fusion.overlay import overlay_jpeg, surface_jpeg
 from orchard_fusion.results import Diagnosis
+from orchard_fusion.video.surface import fill_by_diffusion, refill
 
 
 def headline(found: Diagnosis) -> str:
@@ -51,15 +52,17 @@ class PictureFolder:
         Image.fromarray(found.mask).save(path, compress_level=1)
         return path
 
-    def save_overlays(self, found: Diagnosis) -> None:
+    def save_overlays(self, found: Diagnosis, *, by_diffusion: bool) -> None:
         """One for a photo; for a video, one for each finding and for each surface map."""
         stem = Path(found.file).stem
         for number, shown in enumerate(found.findings or [found], start=1):
             name = f"{stem}.{number}" if len(found.findings or []) > 1 else stem
             if shown.picture is not None:
                 self._free_path(name, ".jpg").write_bytes(overlay_jpeg(shown))
-            if shown.surface:
-                self._free_path(name, ".surface.jpg").write_bytes(surface_jpeg(shown.surface))
+            if surface := shown.surface:
+                if by_diffusion:
+                    surface = refill(surface, fill_by_diffusion)
+                self._free_path(name, ".surface.jpg").write_bytes(surface_jpeg(surface))
 
     def _free_path(self, stem: str, suffix: str) -> Path:
         stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

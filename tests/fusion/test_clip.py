@@ -35,6 +35,13 @@ def test_a_rotated_clip_has_its_marked_corner_in_the_right_place(tmp_path, quart
     assert cv2.absdiff(read(path)[0].picture, upright).mean() < 2
 
 
+def test_an_hdr_clip_has_the_colours_of_a_photo(tmp_path):
+    leaf_green, as_hlg = (80, 140, 50), (84, 112, 52)
+    options = {"color_trc": "arib-std-b67", "color_primaries": "bt2020"}
+    path = encode(tmp_path / "a.mov", [np.full((64, 64, 3), as_hlg, np.uint8)], options=options)
+    assert read(path)[0].picture[0, 0].tolist() == pytest.approx(leaf_green, abs=8)
+
+
 def test_the_sharpest_frame_of_each_span_is_chosen(tmp_path):
     frames = [cv2.blur(LEAF, (7, 7))] * 12
     frames[2] = frames[11] = LEAF

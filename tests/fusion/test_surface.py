@@ -9,9 +9,9 @@ from PIL import Image
 
 from orchard_fusion.overlay import surface_jpeg
 from orchard_fusion.video.sphere import angle_deg, make_view, match_views, to_rotation
-from orchard_fusion.video.surface import fill_by_diffusion, fill_by_opencv, unwrap
+from orchard_fusion.video.surface import fill_by_diffusion, refill, unwrap
 from orchard_fusion.video.turn import Turn
-from tests.fusion.films import Fruit, lesion_pct, survey_with_true_masks
+from tests.fusion.films import DISTANCE, Fruit, lesion_pct, survey_with_true_masks
 
 FRUIT = Fruit(0)
 
@@ -33,7 +33,8 @@ def test_rotation_is_found_about_any_axis_despite_shake_and_light(turn_deg):
     first = make_view(*FRUIT.render(np.eye(3), (80, 80), 58, light, 1.0, 160))
     second = make_view(*FRUIT.render(rotation, (86, 75), 63, light, 0.8, 160))
     match = match_views(first, second, np.eye(3), search=True)
-    assert angle_deg(match.rotation @ rotation.T) < 0.2 * angle_deg(rotation)
+    near = 1 + 1 / DISTANCE  # Perspective overstates a turn, until the whole turn is settled.
+    assert angle_deg(match.rotation @ to_rotation(-np.radians(turn_deg) * (near, near, 1))) < 2
 
 
 def test_the_surface_figure_is_true_where_single_frames_are_not(frames, one_turn):
@@ -75,8 +76,8 @@ def test_generated_pixels_are_marked_and_never_count(frames):
     for frame in frames[1:12]:
         turn.follow(make_view(*frame), 0.1)
     turn.finish()
-    masks = [view.mask for view in turn.views]
-    drawn, plain = (unwrap(turn, masks, fill) for fill in (fill_by_diffusion, fill_by_opencv))
+    plain = unwrap(turn, [view.mask for view in turn.views])
+    drawn = refill(plain, fill_by_diffusion)
     np.testing.assert_array_equal(drawn.mask, plain.mask)
     np.testing.assert_array_equal(drawn.mask == 0, drawn.generated)
     differs = (drawn.picture != plain.picture).any(axis=2)

@@ -74,7 +74,7 @@ def test_a_clip_of_nothing_has_no_findings(diagnoser, tmp_path):
 def test_a_turned_fruit_gets_its_map(tmp_path):
     path = encode(tmp_path / "apple.mp4", (p for p, _ in Fruit(0).turn(1, 48)), rate=15)
     result = CliRunner().invoke(
-        main, ["diagnose", str(path), "--json", "--overlays", str(tmp_path)]
+        main, ["diagnose", str(path), "--json", "--overlays", str(tmp_path), "--fill", "diffusion"]
     )
     (finding,) = json.loads(result.stdout)["findings"]
     assert (finding["status"], finding["organ"]) == ("diseased", "fruit")

@@ -37,6 +37,12 @@ Judge = Callable[[str], Diagnosis]
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 @click.option("--masks", type=FOLDER, help="Write STEM.png: 0 background, 1 sound, 2+ lesion.")
 @click.option("--overlays", type=FOLDER, help="Write STEM.jpg with the lesions outlined.")
+@click.option(
+    "--fill",
+    type=click.Choice(["opencv", "diffusion"]),
+    default="opencv",
+    help="What completes a turned fruit's map in --overlays.",
+)
 @click.option("--weather", type=FILE, help="A weather file that covers the 21 days before.")
 @click.option("--at", "at_text", metavar="TIME", help="When taken, as in 2025-06-14T09:30.")
 @click.option("--model", type=FILE, help="A model file from `orchard model`.")
@@ -50,6 +56,7 @@ def command(
     as_json: bool,
     masks: Path | None,
     overlays: Path | None,
+    fill: str,
     weather: Path | None,
     at_text: str | None,
     model: Path | None,
@@ -71,11 +78,13 @@ def command(
     source = _read_weather(weather, zone, hints) if weather else None
     files = _expand(paths, skipped=[folder for folder in (masks, overlays) if folder])
     workers = min(len(files), os.cpu_count() or 1, MAX_WORKERS)
-    threads = 1 if workers > 1 else 0  # 0 lets a lone file's model use every core.
+    threads = 0 if model and workers == 1 else 1  # Else the cores are better spent on decoding.
 
     with ExitStack() as stack:
         if camera is not None:
-            answers = _watch(camera, Diagnoser(model), source, _parse_time(at_text, zone))
+            answers = _watch(
+                camera, Diagnoser(model, threads=threads), source, _parse_time(at_text, zone)
+            )
         elif directory:
             judge = stack.enter_context(_recording(directory, model, threads, block, at_text, zone))
             answers = _in_order(judge, files, workers)
@@ -83,7 +92,7 @@ def command(
             diagnoser, at = Diagnoser(model, threads=threads), _parse_time(at_text, zone)
             judge = partial(diagnoser.diagnose, weather=source, zone=zone, at=at)
             answers = _in_order(judge, files, workers)
-        all_read = _print_and_save(answers, files, as_json, masks, overlays)
+        all_read = _print_and_save(answers, files, as_json, masks, overlays, fill)
     if not all_read or (weather and not source):
         sys.exit(1)
 
@@ -190,6 +199,7 @@ def _print_and_save(
     as_json: bool,
     masks: Path | None,
     overlays: Path | None,
+    fill: str,
 ) -> bool:
     """Whether every file could be read."""
     mask_folder = PictureFolder(masks, files) if masks else None
@@ -201,12 +211,12 @@ def _print_and_save(
             mask_path = mask_folder.save_mask(found)
             line["mask"] = mask_path and str(mask_path)
         if overlay_folder:
-            overlay_folder.save_overlays(found)
+            overlay_folder.save_overlays(found, by_diffusion=fill == "diffusion")
         if found.status == "error":
             all_read = False
             click.echo(f"Error: {found.message}", err=True)
         if as_json:
             click.echo(json.dumps(line))
         elif found.status != "error":
-            click.echo(describe(found))
+            click.echo(click.format_filename(describe(found)))  # A name may not be UTF-8.
     return all_read

@@ -12,11 +12,13 @@ from av.video.reformatter import VideoReformatter
 
 from orchard_core.errors import InputError
 from orchard_fusion.arrays import Bytes
+from orchard_fusion.video.hdr import HLG_TRANSFER, hlg_to_srgb
 
 SHORT_SIDE_PX = 360
 LONG_SIDE_PX = 1280
 MAX_FRAME_PIXELS = 8192 * 4608
 MAX_DURATION_S = 3600
+DECODED_AHEAD = 8  # FFmpeg's threads go on with this many frames while one is examined.
 ENDING_SLACK_S = 0.5
 TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")  # FFmpeg would draw a text file as a film.
 
@@ -87,7 +89,7 @@ class Clip:
             raise InputError(f"{self.path} has frames larger than 8K. Film at a lower resolution.")
         if (self._container.duration or 0) > MAX_DURATION_S * av.time_base:
             raise InputError(f"{self.path} is over an hour long. Split it into shorter clips.")
-        stream.thread_type = "AUTO"
+        stream.thread_type, stream.thread_count = "AUTO", DECODED_AHEAD
         stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
         return stream
 
@@ -120,8 +122,10 @@ class Clip:
         )
 
     def _cut_off(self, time_s: float) -> InputError:
+        if time_s < 0:
+            return self._unreadable()
         return InputError(
-            f"{self.path} is cut off or damaged after {max(time_s, 0):.1f} s. "
+            f"{self.path} is cut off or damaged after {time_s:.1f} s. "
             "Copy it from the camera again."
         )
 
@@ -133,7 +137,8 @@ class Clip:
         width = frame.width * float(self._stream.sample_aspect_ratio or 1)
         size = reduced_size(width, frame.height)
         colour = self._to_colour.reformat(frame, *size, "rgb24", interpolation="AREA", threads=1)
-        return np.ascontiguousarray(np.rot90(colour.to_ndarray(), round(frame.rotation / 90)))
+        picture = np.ascontiguousarray(np.rot90(colour.to_ndarray(), round(frame.rotation / 90)))
+        return hlg_to_srgb(picture) if frame.color_trc == HLG_TRANSFER else picture
 
 
 def reduced_size(width: float, height: float) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from orchard_models.spec import LESION, SOUND
 
 MIN_SPREAD_DEG = 40.0
 MIN_FOLLOWED_SHARE = 0.6
+ROUND_DEG = 400.0  # A run this long has seen every side, whatever was lost besides.
 TURNING_DEG_S = 10.0
 # A lesion faces the camera for a quarter of a turn, so a minority of frames must be enough.
 MIN_DISEASED_SHARE = 0.12
@@ -46,7 +47,7 @@ class FruitViews:
 
     @property
     def step_s(self) -> float:
-        return self._turn.step_s if self._turn else np.inf
+        return self._turn.step_s if self._turn and not self._turn.full else np.inf
 
     @property
     def turning(self) -> bool:
@@ -61,6 +62,8 @@ class FruitViews:
             for disease in answer.diseases:
                 self._probabilities[disease.name].append(disease.probability)
             self._worst = max(self._worst or answer, answer, key=lambda a: a.severity_pct or 0)
+        if self._turn and self._turn.full:
+            return
         view = None if answer.mask is None else make_view(sighting.picture, answer.mask)
         if view is None:
             return
@@ -76,7 +79,9 @@ class FruitViews:
         """Over the whole surface if it can be stitched; else a frame's answer, and the reason."""
         turn, diseases = self._longest, self._diseases()
         followed = turn and (
-            turn.full or turn.followed >= MIN_FOLLOWED_SHARE * self._statuses.total()
+            turn.full
+            or turn.travelled_deg()[-1] > ROUND_DEG
+            or turn.followed >= MIN_FOLLOWED_SHARE * self._statuses.total()
         )
         shown = self._worst if diseases and self._worst else typical
         if not (turn and followed and turn.spread_deg() >= MIN_SPREAD_DEG):

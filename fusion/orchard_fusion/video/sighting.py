@@ -27,8 +27,9 @@ class Sighting:
     @cached_property
     def grey(self) -> Bytes:
         grey = cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY)
-        scale = TRACKED_SIDE_PX / min(grey.shape)
-        return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        scale = TRACKED_SIDE_PX / max(min(grey.shape), max(grey.shape) / 3)
+        size = [max(16, round(side * scale)) for side in grey.shape[::-1]]
+        return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
     @cached_property
     def tissue(self) -> Bytes:

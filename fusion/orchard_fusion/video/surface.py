@@ -5,6 +5,7 @@ cells measures area, and a lesion seen in many views has one place.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -39,7 +40,7 @@ def _inpainter() -> Inpainter:
     return Inpainter()
 
 
-def unwrap(turn: Turn, masks: Sequence[Bytes], fill: Fill = fill_by_opencv) -> Surface:
+def unwrap(turn: Turn, masks: Sequence[Bytes]) -> Surface:
     """Map a finished turn, given a mask for each view. The fill never touches the map's mask."""
     cells = _cells(turn)
     colours = np.zeros((MAP_ROWS, MAP_COLUMNS, 3), np.float32)
@@ -56,13 +57,18 @@ def unwrap(turn: Turn, masks: Sequence[Bytes], fill: Fill = fill_by_opencv) -> S
     total[~seen] = 1
     picture = (colours / total[..., None]).round().astype(np.uint8)
     return Surface(
-        picture=_complete(picture, ~seen, fill),
+        picture=_complete(picture, ~seen, fill_by_opencv),
         mask=_elect(votes / total, seen),
         generated=~seen,
         seen_pct=100 * float(seen.mean()),
         turned_deg=float(turn.travelled_deg()[-1]),
         closed=turn.closed,
     )
+
+
+def refill(surface: Surface, fill: Fill) -> Surface:
+    """The same map, with its unseen cells generated in another way."""
+    return replace(surface, picture=_complete(surface.picture, surface.generated, fill))
 
 
 def _cells(turn: Turn) -> Floats:

@@ -1,5 +1,6 @@
 """Goes through a clip or a camera's frames, and gives a finding for each leaf or fruit dwelt on."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from orchard_fusion.video.dwell import Dwell
 from orchard_fusion.video.sighting import Landmarks, Sighting
 
 USUAL_STEP_S = 0.2
+# Turning fruit get frames sooner, from an allowance that bounds the work on any clip.
+EXTRA_FRAMES, EXTRA_FRAMES_PER_S = 120, 3
 REPEAT_TOLERANCE = 6  # Grey levels, anywhere in a thumbnail.
 MIN_FLAWED_DWELL_S = 1.5
 REMEMBERED_FINDINGS = 40  # A leaf that the camera comes back to is known among these.
@@ -39,16 +42,22 @@ class Survey:
         self._dwell: Dwell | None = None
         self._glimpse: Dwell | None = None  # The most telling of those too short to count.
         self._thumbnail: Bytes | None = None
+        self._allowance = float(EXTRA_FRAMES)
 
     @property
     def step_s(self) -> float:
         """How soon the next frame is needed: sooner while a fruit turns, or may begin to."""
-        return min(USUAL_STEP_S, self._dwell.fruit.step_s) if self._dwell else 0.0
+        if self._dwell is None:
+            return 0.0
+        return min(USUAL_STEP_S, self._dwell.fruit.step_s if self._allowance > 0 else math.inf)
 
     def add(self, frame: Frame) -> None:
         if self._is_repeat(frame.picture) and self._dwell:
             self._dwell.prolong(frame.time_s)
             return
+        if self.latest:
+            earned = (frame.time_s - self.latest.time_s) * (1 / USUAL_STEP_S + EXTRA_FRAMES_PER_S)
+            self._allowance = min(max(self._allowance + earned - 1, -1), EXTRA_FRAMES)
         self.latest = Sighting(*frame, *self._examiner.examine(frame.picture, self.window))
         if not (self._dwell and self._dwell.extend(self.latest)):
             self.end_dwell()

@@ -18,10 +18,10 @@ from orchard_fusion.video.sphere import (
     to_vector,
 )
 
-STEP_DEG = 8.0  # Between views, or half of it where they match less than clearly.
+STEP_DEG = 10.0  # Between views, and less where they do not match clearly.
 CLEAR_SCORE = 0.65
 SPIN_MEMORY_S = 0.15
-MAX_VIEWS = 200  # Two turns or more; it bounds memory.
+MAX_VIEWS = 130  # About two turns at the least; it bounds memory.
 MIN_SCORE = 0.36  # Unrelated skin reaches about 0.25.
 MIN_EXPECTED_SCORE = 0.28
 MIN_CLOSING_SCORE = 0.45
@@ -74,12 +74,10 @@ class Turn:
         """How soon the next view is needed. Faint markings match only over a small angle."""
         if self.followed == 1 or self._misses:
             return 0.0
-        step_deg = STEP_DEG if self._score > CLEAR_SCORE else STEP_DEG / 2
+        step_deg = STEP_DEG if self._score > CLEAR_SCORE else STEP_DEG / 2.5
         return step_deg / max(self.speed_deg_s, 1)
 
     def follow(self, view: View, elapsed_s: float) -> None:
-        if self.full:
-            return
         self._since_match_s += max(elapsed_s, 1e-3)
         match = self._match(view)
         if match is None and self._latest:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 DEFAULT_INPAINTER = Path(__file__).parent / "inpainter.onnx"
 INPUTS = ("noisy", "picture", "known", "sigma")
 SIDE_MULTIPLE = 32
-SIGMAS = (3.0, 0.8, 0.35, 0.16, 0.07, 0.0)
+SIGMAS = (200.0, 0.4, 0.12, 0.0)  # More steps scored no better.
 
 
 class Inpainter:
@@ -31,7 +31,7 @@ class Inpainter:
         noisy = SIGMAS[0] * np.random.default_rng(0).standard_normal(colours.shape, np.float32)
         for sigma, following in pairwise(SIGMAS):  # Deterministic (DDIM) steps.
             given = (noisy, colours, known, np.full((1, 1, 1, 1), sigma, np.float32))
-            clean, base = self._session.run(None, dict(zip(INPUTS, given, strict=True)))
+            clean = self._session.run(None, dict(zip(INPUTS, given, strict=True)))[0]
             noisy = clean + (noisy - clean) * (following / sigma)
-        generated = ((base + noisy)[0].transpose(1, 2, 0)[:height, :width] + 1) * 127.5
+        generated = (noisy[0].transpose(1, 2, 0)[:height, :width] + 1) * 127.5
         return np.where(hole[..., None], generated.round().clip(0, 255).astype(np.uint8), picture)

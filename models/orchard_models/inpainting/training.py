@@ -18,7 +18,13 @@ PATCH_PX = 64
 PHOTO_PX = 256
 SIGMA_RANGE = (0.03, 200.0)  # Only the heaviest noise hides a large hole's mean colour.
 CENTRES_PER_PHOTO = 256
-LEARNING_RATE = 1.5e-3
+
+
+def load_denoiser(path: Path) -> Denoiser:
+    network = Denoiser()
+    with np.load(path) as weights:
+        network.load_state_dict({name: torch.from_numpy(weights[name]) for name in weights})
+    return network
 
 
 def load_fruit(folder: Path, split: str) -> tuple[Tensor, Tensor]:
@@ -73,19 +79,18 @@ def denoising_loss(network: Denoiser, patches: Tensor, known: Tensor) -> Tensor:
     return F.mse_loss(network(noisy, patches, known, sigma), patches)
 
 
-def train(photos: Tensor, centres: Tensor, seconds: float, seed: int = 0) -> Denoiser:
+def train(network: Denoiser, photos: Tensor, centres: Tensor, seconds: float) -> Denoiser:
     """AdamW with cosine decay over the time allowed, on a GPU if there is one."""
-    torch.manual_seed(seed)
     on_gpu = torch.cuda.is_available()
     device = torch.device("cuda" if on_gpu else "cpu")
-    photos, centres, network = photos.to(device), centres.to(device), Denoiser().to(device)
+    photos, centres, network = photos.to(device), centres.to(device), network.to(device)
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), fused=on_gpu)
-    batch = 192 if on_gpu else 16
+    batch, peak_rate = (192, 1.5e-3) if on_gpu else (16, 7e-4)
     started, step = time.monotonic(), 0
     while (progress := (time.monotonic() - started) / seconds) < 1:
         step += 1
         decay = (1 + math.cos(math.pi * progress)) / 2
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, step / 50) * decay
+        optimiser.param_groups[0]["lr"] = peak_rate * min(1, step / 50) * decay
         patches, known = draw_patches(photos, centres, batch), draw_known(batch, device)
         loss = denoising_loss(network, patches, known)
         optimiser.zero_grad()
@@ -103,8 +108,11 @@ if __name__ == "__main__":
     parser.add_argument("photos", type=Path, help="holds index.csv")
     parser.add_argument("out", type=Path, help="a folder for inpainter.npz")
     parser.add_argument("--seconds", type=float, default=36)
+    parser.add_argument("--start-from", type=Path, help="an earlier run's inpainter.npz")
     arguments = parser.parse_args()
-    trained = train(*load_fruit(arguments.photos, "train"), arguments.seconds)
+    torch.manual_seed(0)
+    start = load_denoiser(arguments.start_from) if arguments.start_from else Denoiser()
+    trained = train(start, *load_fruit(arguments.photos, "train"), arguments.seconds)
     arguments.out.mkdir(parents=True, exist_ok=True)
     weights = {name: tensor.numpy() for name, tensor in trained.state_dict().items()}
     np.savez(arguments.out / "inpainter.npz", allow_pickle=False, **weights)
