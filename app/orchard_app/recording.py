@@ -50,7 +50,8 @@ class Recorder:
         threads: int = 0,
     ) -> None:
         self.records = Records(directory)
-        self.diagnoser = Diagnoser(model_path, threads=threads)
+        own_model = directory / settings.model if settings.model else None
+        self.diagnoser = Diagnoser(model_path or own_model, threads=threads)
         self._settings = settings
         self._store = store
         self._kept_weather = lru_cache(maxsize=64)(self._read_weather)
@@ -127,15 +128,11 @@ class Recorder:
     def _read_weather(
         self, block: str, span: tuple[datetime, datetime], _epoch: int
     ) -> HourlyTable | None:
-        """The window of whichever of the block's nodes covers it best."""
-        named = (each.nodes for each in self._settings.blocks if each.name == block)
-        nodes = next(named, (block,) if block else ())
         try:
-            tables = [hourly_table(self._store.read_cleaned(node, *span)) for node in nodes]
+            return block_weather(self._settings, self._store, block, span)
         except ServerError as error:
             log.warning("%s Photos are judged without weather meanwhile.", error)
             return None
-        return max(tables, key=lambda table: np.isfinite(table.values).sum(), default=None)
 
     def _source(self, diagnosis: Diagnosis, file_name: str) -> Source:
         capture, model = diagnosis.capture, self.diagnoser.examiner.model
@@ -152,6 +149,16 @@ class Recorder:
             model=model.spec.arch,
             attention=diagnosis.attention and diagnosis.attention.to_json(),
         )
+
+
+def block_weather(
+    settings: Settings, store: Store, block: str, span: tuple[datetime, datetime]
+) -> HourlyTable | None:
+    """The weather of whichever of the block's nodes covers the span best."""
+    named = (each.nodes for each in settings.blocks if each.name == block)
+    nodes = next(named, (block,) if block else ())
+    tables = [hourly_table(store.read_cleaned(node, *span)) for node in nodes]
+    return max(tables, key=lambda table: np.isfinite(table.values).sum(), default=None)
 
 
 def _weather_epoch() -> int:

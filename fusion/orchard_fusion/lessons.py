@@ -1,5 +1,7 @@
 """From labelled photos and weather records to a trained model file. It needs torch."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +14,19 @@ from orchard_core.errors import UsageError
 from orchard_fusion.datasets.decoding import decode_photos, drawn_examples
 from orchard_fusion.pairing import recorded_quantities, weather_pool
 from orchard_models.examples import Example, spec_for
+from orchard_models.networks.fusion import Fusion
+from orchard_models.runtime import DEFAULT_MODEL
 from orchard_models.spec import WINDOW_QUANTITIES, ModelSpec
 from orchard_models.training.batches import TrainingSet
 from orchard_models.training.checkpoint import load_network, save_network, weights_path
 from orchard_models.training.export import export_network
 from orchard_models.training.loop import OnProgress, Plan, Trainer, best_device
+from orchard_models.training.rehearsal import Rehearser, remember
 from orchard_models.training.starting import from_earlier, from_pretrained
+
+LEAST_PHOTOS_TO_RETAIN = 30
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Lesson:
     teacher: Path | None = None
     weather: Sequence[pd.DataFrame] = ()
     drawn_count: int = 0
+    whole: bool = False  # Retrain all of the earlier model, even if it will forget diseases.
 
 
 def train_model(
@@ -63,13 +73,42 @@ def train_model(
 
     drawn = drawn_examples(lesson.drawn_count, spec.image_px)
     data = TrainingSet(decode_photos([*examples, *drawn], spec.image_px), spec, pool, best_device())
-    state_file = out.with_suffix(".unfinished")
-    Trainer(network, data, plan, teacher).run(on_progress, state_file)
+    trainer = Trainer
+    if earlier and earlier.memory and not lesson.whole and (rare := _rare(examples, earlier.spec)):
+        log.warning(
+            "There are few or no photos of %s, so only the last layers learn, and the model "
+            "rehearses what it knew (--whole retrains it all).",
+            ", ".join(rare),
+        )
+        network.memory, trainer = earlier.memory, Rehearser
+    return finish_model(trainer(network, data, plan, teacher), out, on_progress, export)
+
+
+def finish_model(
+    trainer: Trainer, out: Path, on_progress: OnProgress | None, export: bool = True
+) -> Path:
+    """Run the trainer to its end, or on from where it was interrupted, and write the files."""
+    if out.suffix != ".onnx" or out.resolve() == DEFAULT_MODEL.resolve():
+        raise UsageError(f"{out} can't be written. Name an .onnx file of your own.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    network, state_file = trainer.network, out.with_suffix(".unfinished")
+    trainer.run(on_progress, state_file)
+    if isinstance(network, Fusion):
+        network.memory = remember(network, trainer.data)
     save_network(network, out)
     if export:
         export_network(network, out)
     state_file.unlink(missing_ok=True)
     return out if export else weights_path(out)
+
+
+def _rare(examples: Sequence[Example], spec: ModelSpec) -> list[str]:
+    """What the model knows, and the photos show too seldom to keep it known."""
+    counts = Counter(name for e in examples for name in e.diseases or ())
+    counts["healthy"] = sum(e.diseases == () and e.organ in ("leaf", "fruit") for e in examples)
+    counts["scenes without a plant"] = sum(e.organ == "none" for e in examples)
+    names = "healthy", *spec.diseases, "scenes without a plant"
+    return [name for name in names if counts[name] < LEAST_PHOTOS_TO_RETAIN]
 
 
 def _spec(

@@ -59,11 +59,16 @@ class Model:
         `window` is (window_hours, window_quantities): the hours before the photo, oldest first,
         as means (rain as sums) in the quantities' own units, NaN where unknown.
         """
+        results = self._session.run(None, self.inputs(image, window))
+        return Prediction(**{name: out[0] for name, out in zip(self.outputs, results, strict=True)})
+
+    def inputs(
+        self, image: NDArray[np.uint8], window: Floats | None = None
+    ) -> dict[str, NDArray[np.generic]]:
         inputs: dict[str, NDArray[np.generic]] = {"image": image[None]}
         if self.takes_window:
             if window is None:
                 shape = (self.spec.window_hours, len(self.spec.window_quantities))
                 window = np.full(shape, np.nan, np.float32)
             inputs["window"] = window[None].astype(np.float32, copy=False)
-        results = self._session.run(None, inputs)
-        return Prediction(**{name: out[0] for name, out in zip(self.outputs, results, strict=True)})
+        return inputs

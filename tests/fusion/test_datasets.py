@@ -220,9 +220,9 @@ def test_splits_are_six_two_two_and_follow_the_photo_not_its_name(tmp_path):
 def test_an_unknown_source_or_an_empty_split_is_named(tmp_path):
     photo(tmp_path / "north/train/leaf/scab/a.jpg")
     with pytest.raises(UsageError, match="The photos have north"):
-        select_examples([tmp_path / "north"], ["train"], ["south"])
+        select_examples(read_examples(tmp_path / "north"), ["train"], ["south"])
     with pytest.raises(UsageError, match="in the split val"):
-        select_examples([tmp_path / "north"], ["val"])
+        select_examples(read_examples(tmp_path / "north"), ["val"])
 
 
 @quick

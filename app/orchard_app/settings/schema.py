@@ -109,6 +109,7 @@ class Settings(Table, frozen=True):
     notice: str = ""  # Stands at the top of every report.
     timezone: Annotated[str, Meta(description='a zone name, such as "Europe/Zurich"')] = ""
     dry_hours: Annotated[int, Meta(ge=1, le=48, description="whole hours from 1 to 48")] = 8
+    model: Annotated[str, Meta(description='a model file, such as "own.onnx"')] = ""
     servers: Servers = Servers()
     web: Web = Web()
     blocks: tuple[Block, ...] = ()

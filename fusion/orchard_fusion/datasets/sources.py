@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,10 +33,9 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def select_examples(
-    paths: Iterable[Path], splits: Collection[str], sources: Collection[str] = ()
+    examples: Sequence[Example], splits: Collection[str], sources: Collection[str] = ()
 ) -> list[Example]:
-    """The paths' examples in these splits and, if any are named, of these sources."""
-    examples = [example for path in paths for example in read_examples(path)]
+    """The examples in these splits and, if any are named, of these sources."""
     present = sorted({example.source for example in examples})
     if unknown := [name for name in sources if name not in present]:
         raise UsageError(f"No source {unknown[0]!r}. The photos have {', '.join(present)}.")

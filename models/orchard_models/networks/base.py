@@ -42,11 +42,12 @@ class Network(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
+        self.memory: dict[str, Tensor] = {}  # Of its training photos, where it can rehearse.
         for name, values in ("pixel_mean", IMAGENET_MEAN), ("pixel_deviation", IMAGENET_DEVIATION):
             self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, image: Tensor, window: Tensor) -> Outputs:
-        """`image` is RGB in 0..1, (B, 3, H, W); `window` is (B, hours, quantities) with NaN gaps."""
+        """`image` is RGB in 0..1, (B, 3, H, W); `window` is (B, hours, quantities), NaN in gaps."""
         raise NotImplementedError
 
     def load_pretrained(self, weights: Path | None) -> None:

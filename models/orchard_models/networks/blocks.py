@@ -33,11 +33,13 @@ def separable_block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(conv_block(inputs, inputs, 3, groups=inputs), conv_block(inputs, outputs))
 
 
-def feed_forward(width: int, hidden: int) -> nn.Sequential:
+class FeedForward(nn.Sequential):
     """A pre-norm MLP; the caller adds the residual."""
-    return nn.Sequential(
-        nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
-    )
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(
+            nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
+        )
 
 
 class Attention(nn.Module):
@@ -82,7 +84,7 @@ class CrossBlock(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.attention = Attention(width, heads, scale=scale)
-        self.mlp = feed_forward(width, hidden)
+        self.mlp = FeedForward(width, hidden)
 
     def forward(self, queries: Tensor, context: Tensor) -> Tensor:
         queries = queries + self.attention(self.norm(queries), context)

@@ -16,7 +16,8 @@ from torch.nn import functional
 
 from orchard_models.networks import pixel_decoder
 from orchard_models.networks.base import Network, Outputs
-from orchard_models.networks.blocks import Attention, CrossBlock, feed_forward, to_grid, to_tokens
+from orchard_models.networks.blocks import Attention, CrossBlock, FeedForward, to_grid, to_tokens
+from orchard_models.networks.pruning import prune_hidden_channels
 from orchard_models.networks.sensor_tokens import HIDDEN_SCORE, SensorTokens
 from orchard_models.spec import ORGANS, ModelSpec
 
@@ -26,6 +27,7 @@ STEM_WIDTH, TRUNK_WIDTH = 32, 960
 SENSOR_WIDTH = 48
 EMBEDDING_WIDTH = 256
 HEAD_WIDTH = 32
+SHALLOW_DEPTHS = (0, 0, 1, 1)
 WEATHER_SHIFT_LIMIT = 1.0  # In logits: weather multiplies a disease's odds by e at most.
 
 
@@ -54,7 +56,7 @@ class SelfAttentionBlock(nn.Module):
         self.reduction = reduction
         self.norm = nn.LayerNorm(width)
         self.attention = Attention(width, width // HEAD_WIDTH)
-        self.mlp = feed_forward(width, 3 * width)
+        self.mlp = FeedForward(width, 3 * width)
         for parameter in *self.attention.out.parameters(), *self.mlp[-1].parameters():
             nn.init.zeros_(parameter)
 
@@ -83,6 +85,8 @@ class WeatherAttention(nn.Module):
 
 
 class Fusion(Network):
+    """The options `shallow` and `kept_share` give the distilled and the pruned form."""
+
     takes_window = True
     learning_rate = 2e-3
     layout: ClassVar[Layout] = Layout((32, 64, 96, 192), (0, 0, 1, 2), 96, 1)
@@ -90,6 +94,8 @@ class Fusion(Network):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         widths, depths, query_width, query_layers = self.layout
+        if spec.options.get("shallow"):
+            depths = SHALLOW_DEPTHS
         findings = 1 + len(spec.diseases)  # "Healthy" comes first, and has a query of its own.
         self.backbone = new_backbone()
         self.narrow = nn.Sequential(
@@ -118,7 +124,6 @@ class Fusion(Network):
         self.dropout = nn.Dropout(0.1)
         self.organ_head = nn.Linear(EMBEDDING_WIDTH, len(ORGANS))
         self.to_map = nn.Linear(query_width, pixel_width)
-        # Every parameter under `findings` has a row for each finding, and no other does.
         self.findings = nn.ParameterDict(
             {
                 "query": torch.randn(findings, query_width) * 0.5,
@@ -126,6 +131,14 @@ class Fusion(Network):
                 "embedding_weight": torch.randn(findings, EMBEDDING_WIDTH) * 0.02,
                 "bias": torch.full((findings,), -2.0),
             }
+        )
+        if "kept_share" in spec.options:
+            prune_hidden_channels(self, float(spec.options["kept_share"]))
+
+    def read_embedding(self, embedding: Tensor) -> Tensor:
+        """The embedding's part of the logits of "healthy" and of each disease, (B, 1 + D)."""
+        return functional.linear(
+            embedding, self.findings["embedding_weight"], self.findings["bias"]
         )
 
     def load_pretrained(self, weights: Path | None) -> None:
@@ -150,9 +163,7 @@ class Fusion(Network):
         shift = torch.tanh((self._ask(fused_memory)[1] - from_photo) / WEATHER_SHIFT_LIMIT)
 
         dropped = self.dropout(embedding)
-        photo = from_photo + functional.linear(
-            dropped, self.findings["embedding_weight"], self.findings["bias"]
-        )
+        photo = from_photo + self.read_embedding(dropped)
         fused = photo + WEATHER_SHIFT_LIMIT * shift * present.amax(1, keepdim=True)
         last = self.cross_attention[-1].get_submodule("attention")
         shares = last.shares(streams[-1][0], sensors, bias).mean((1, 2)) * present  # type: ignore[operator]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from orchard_models.networks.blocks import feed_forward
+from orchard_models.networks.blocks import FeedForward
 from orchard_models.spec import ModelSpec
 
 # Typical value and spread in a growing season. Pressure is taken about the window's own mean.
@@ -41,7 +41,7 @@ class SensorTokens(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.hours = nn.Parameter(torch.randn(len(quantities), 48, width) * 48**-0.5)
         self.position = nn.Parameter(torch.randn(self.days, len(quantities), width) * 0.2)
-        self.mlp = feed_forward(width, width)
+        self.mlp = FeedForward(width, width)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,8 @@ from orchard_models.networks.base import Network
 from orchard_models.networks.registry import build_network
 from orchard_models.spec import METADATA_KEY, ModelSpec, decode_spec
 
+MEMORY_PREFIX = "memory."
+
 
 def weights_path(model: Path) -> Path:
     return model.with_suffix(".safetensors")
@@ -40,9 +42,10 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], ModelSpec]:
 
 def save_network(network: Network, model: Path) -> None:
     """Matrices are kept in half precision; the small vectors need the full range."""
+    memory = {MEMORY_PREFIX + name: values for name, values in network.memory.items()}
     state = {
         name: tensor.half() if tensor.ndim > 1 and tensor.is_floating_point() else tensor
-        for name, tensor in network.state_dict().items()
+        for name, tensor in (network.state_dict() | memory).items()
     }
     write_tensors(weights_path(model), state, network.spec)
 
@@ -50,5 +53,7 @@ def save_network(network: Network, model: Path) -> None:
 def load_network(model: Path) -> Network:
     state, spec = read_tensors(weights_path(model))
     network = build_network(spec)
+    remembered = [name for name in state if name.startswith(MEMORY_PREFIX)]
+    network.memory = {name.removeprefix(MEMORY_PREFIX): state.pop(name) for name in remembered}
     network.load_state_dict(state)
     return network.eval()

@@ -57,7 +57,7 @@ def export_network(network: Network, path: Path) -> None:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of the machine that exported.
-    _store_in_half_precision(model.graph)
+    store_in_half_precision(model.graph)
     helper.set_model_props(model, {METADATA_KEY: msgspec.json.encode(spec).decode()})
     write_model(model, path)
 
@@ -69,7 +69,7 @@ def write_model(model: onnx.ModelProto, path: Path) -> None:
     partial.replace(path)
 
 
-def _store_in_half_precision(graph: onnx.GraphProto) -> None:
+def store_in_half_precision(graph: onnx.GraphProto) -> None:
     """Halves the file. The runtime widens the weights once, when it loads them."""
     for tensor in graph.initializer:
         values = numpy_helper.to_array(tensor)

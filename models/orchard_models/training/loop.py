@@ -30,12 +30,13 @@ OnProgress = Callable[[float, int, dict[str, float]], None]  # Share done, step,
 class Plan:
     """Training ends after `steps` or `seconds`, whichever comes first; the decay follows it."""
 
-    steps: int = 4000
+    steps: int | None = None  # By default the trainer's own.
     seconds: float = math.inf
     batch_size: int = 32
     learning_rate: float | None = None  # By default the architecture's own.
     altered_share: float = 0.7
     seed: int = 0
+    freeze: tuple[str, ...] = ()  # Parameters whose names hold one of these stay as they are.
 
 
 def best_device() -> torch.device:
@@ -48,11 +49,12 @@ def rate_share(share_done: float) -> float:
 
 
 def _mixed_precision(image: Tensor) -> torch.autocast:
-    return torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda)
+    native = image.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(image.device.type, torch.bfloat16, enabled=bool(native))
 
 
 def run_network(network: Network, batch: Batch) -> Outputs:
-    """Outputs in full precision, computed in bfloat16 on a GPU."""
+    """Outputs in full precision, computed in bfloat16 where the hardware has it."""
     image = batch.image.contiguous(memory_format=torch.channels_last)
     with _mixed_precision(image):
         if batch.frozen is None:
@@ -63,6 +65,8 @@ def run_network(network: Network, batch: Batch) -> Outputs:
 
 
 class Trainer:
+    default_steps = 4000
+
     def __init__(
         self, network: Network, data: TrainingSet, plan: Plan, teacher: Network | None = None
     ) -> None:
@@ -82,13 +86,14 @@ class Trainer:
 
     @property
     def share_done(self) -> float:
-        return min(1.0, max(self.step / self.plan.steps, self.elapsed_s / self.plan.seconds))
+        steps = self.plan.steps or self.default_steps
+        return min(1.0, max(self.step / steps, self.elapsed_s / self.plan.seconds))
 
     def run(self, on_progress: OnProgress | None = None, state_file: Path | None = None) -> None:
         """Train to the end. A `state_file` left by an interrupted run is taken up again."""
         if state_file and state_file.exists():
             self._restore(state_file)
-        self.learners.train()
+        self.enter_training_mode()
         saved_s = reported_s = self.elapsed_s
         while self.share_done < 1:
             started = time.monotonic()
@@ -102,19 +107,28 @@ class Trainer:
                 self._save(state_file)
         self.learners.eval()
 
-    def _take_step(self) -> dict[str, Tensor]:
-        torch.manual_seed(self.plan.seed * 1_000_003 + self.step)  # So a resumed run is the same.
-        self.network.set_progress(self.share_done)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["full_lr"] * rate_share(self.share_done)
-        batch = self._cache.batch(self.step) if self.network.caches_frozen else self._draw()
-        outputs = run_network(self.network, batch)
+    def enter_training_mode(self) -> None:
+        self.learners.train()
+
+    def rate_scale(self, parameter_name: str) -> float:
+        return self.network.rate_scale(parameter_name)
+
+    def losses(self, outputs: Outputs, batch: Batch) -> dict[str, Tensor]:
         losses = label_losses(outputs, batch, self.network.label_smoothing)
         losses |= self.network.own_losses(outputs)
         if self.teacher:
             with torch.no_grad():
                 taught = run_network(self.teacher, replace(batch, frozen=None))
             losses |= self.learners["distillation"](outputs, taught)
+        return losses
+
+    def _take_step(self) -> dict[str, Tensor]:
+        torch.manual_seed(self.plan.seed * 1_000_003 + self.step)  # So a resumed run is the same.
+        self.network.set_progress(self.share_done)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["full_lr"] * rate_share(self.share_done)
+        batch = self._cache.batch(self.step) if self.network.caches_frozen else self._draw()
+        losses = self.losses(run_network(self.network, batch), batch)
         self.optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         nn.utils.clip_grad_norm_(self.learners.parameters(), 5.0)
@@ -134,7 +148,8 @@ class Trainer:
         groups = defaultdict(list)
         for name, parameter in self.learners.named_parameters():
             owner, _, own_name = name.partition(".")
-            scale = self.network.rate_scale(own_name) if owner == "network" else 1.0
+            scale = self.rate_scale(own_name) if owner == "network" else 1.0
+            scale *= not any(part in own_name for part in self.plan.freeze)
             parameter.requires_grad_(scale > 0)
             if scale > 0:
                 groups[scale, WEIGHT_DECAY * (parameter.ndim > 1)].append(parameter)

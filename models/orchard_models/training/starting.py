@@ -25,10 +25,12 @@ def from_pretrained(spec: ModelSpec, weights: Path | None, seed: int) -> Network
 
 
 def from_earlier(spec: ModelSpec, earlier: Network, seed: int) -> Network:
-    """The earlier network's weights; diseases that `spec` adds get fresh rows after the old."""
+    """What fits of the earlier network. Diseases that `spec` adds get fresh rows after the old."""
     torch.manual_seed(seed)
     network = build_network(spec)
     state = network.state_dict()
     for name, values in earlier.state_dict().items():
-        state[name][tuple(map(slice, values.shape))] = values
+        if name in state:
+            shared = tuple(map(slice, map(min, values.shape, state[name].shape)))
+            state[name][shared] = values[shared]
     return network

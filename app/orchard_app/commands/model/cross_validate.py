@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from orchard_app.commands.model.options import (
+    choose_examples,
     read_records,
     require_torch,
     split_option,
@@ -14,7 +15,6 @@ from orchard_app.commands.model.options import (
 )
 from orchard_app.commands.model.tables import json_option, print_tables
 from orchard_app.commands.model.train import train
-from orchard_core.errors import UsageError
 
 SHARED_WITH_TRAIN = {
     *("data", "sources", "arch", "settings", "weights", "earlier", "weather", "zone"),
@@ -44,15 +44,12 @@ def cross_validate(
 ) -> None:
     """Train once for each fold or site, and measure on the photos that were left out."""
     require_torch()
-    from orchard_fusion.datasets.sources import select_examples
     from orchard_fusion.datasets.splits import k_folds, site_folds
     from orchard_fusion.evaluation.folds import measure_fold, summarise_folds
     from orchard_fusion.lessons import Lesson
     from orchard_models.training.loop import Plan
 
-    if not data:
-        raise UsageError("Name the labelled photos to divide.")
-    examples = select_examples(data, splits, sources)
+    examples = choose_examples(data, splits, sources)
     records = read_records(weather, zone)
     lesson = Lesson(arch, settings, weights=weights, earlier=earlier, weather=records)
     results = {}

@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import click
 
 from orchard_app.commands.model.options import (
-    EXISTING_FILE,
+    choose_examples,
     data_argument,
+    model_option,
     read_records,
     seed_option,
     source_option,
@@ -22,7 +23,7 @@ from orchard_core.errors import UsageError
 
 @click.command()
 @data_argument
-@click.option("--model", type=EXISTING_FILE, help="The model file. [default: the bundled one]")
+@model_option
 @split_option("val")
 @source_option
 @click.option("--limit", type=click.IntRange(1), help="Take a random sample of this many photos.")
@@ -45,21 +46,18 @@ def evaluate(
     seed: int,
 ) -> None:
     """Measure a model on labelled photos, from the photo alone and with weather."""
-    from orchard_fusion.datasets.sources import select_examples
     from orchard_fusion.evaluation.metrics import tables
     from orchard_fusion.evaluation.outcomes import examine_all
     from orchard_fusion.evaluation.sensors import sensor_table
     from orchard_fusion.examiner import Examiner
     from orchard_fusion.pairing import weather_pool
 
-    if not data:
-        raise UsageError("Name the labelled photos to measure on.")
     examiner = Examiner(model, threads=1)
     if weather and not examiner.model.takes_window:
         raise UsageError(f"{model} takes no weather. Leave out --weather.")
     diseases = examiner.model.spec.diseases
     pool = weather_pool(read_records(weather, zone), diseases) if weather else None
-    examples = select_examples(data, splits, sources)
+    examples = choose_examples(data, splits, sources)
     if limit and limit < len(examples):
         examples = random.Random(seed).sample(examples, limit)
     outcomes = examine_all(examiner, examples)

@@ -18,11 +18,16 @@ from orchard_ingest.files.hints import Hints
 if TYPE_CHECKING:
     import pandas as pd
 
+    from orchard_models.examples import Example
+
 EXISTING_PATH = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 LOG_EVERY_SHARE = 0.05
 
-data_argument = click.argument("data", nargs=-1, type=EXISTING_PATH)
+data_argument = click.argument("data", nargs=-1, required=True, type=EXISTING_PATH)
+model_option = click.option(
+    "--model", type=EXISTING_FILE, help="The model file. [default: the bundled one]"
+)
 weather_option = click.option(
     "--weather",
     multiple=True,
@@ -54,6 +59,17 @@ def split_option(default: str) -> Callable[[FC], FC]:
 def require_torch() -> None:
     if not importlib.util.find_spec("torch"):
         raise UsageError('This needs the training packages. In the clone: pip install ".[train]"')
+
+
+def choose_examples(
+    paths: Sequence[Path], splits: Sequence[str], sources: Sequence[str]
+) -> list["Example"]:
+    """From labelled photos, or from the reviewed diagnoses in an orchard's folder."""
+    from orchard_app.reviewed import is_orchard, reviewed_examples
+    from orchard_fusion.datasets.sources import read_examples, select_examples
+
+    sets = (reviewed_examples(path) if is_orchard(path) else read_examples(path) for path in paths)
+    return select_examples([example for found in sets for example in found], splits, sources)
 
 
 def read_records(paths: Sequence[Path], zone: tzinfo | None) -> list["pd.DataFrame"]:

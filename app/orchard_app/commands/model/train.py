@@ -10,6 +10,7 @@ import msgspec
 
 from orchard_app.commands.model.options import (
     EXISTING_FILE,
+    choose_examples,
     data_argument,
     read_records,
     require_torch,
@@ -19,7 +20,6 @@ from orchard_app.commands.model.options import (
     weather_option,
 )
 from orchard_app.commands.options import zone_option
-from orchard_core.errors import UsageError
 from orchard_models.spec import ARCHITECTURES
 
 POSITIVE = click.FloatRange(0, min_open=True)
@@ -31,6 +31,12 @@ def _parse_settings(
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write NAME=VALUE.")
     return {name: _typed(text) for name, text in (pair.split("=", 1) for pair in pairs)}
+
+
+def _parse_model(ctx: click.Context, param: click.Parameter, text: str | None) -> object:
+    from orchard_models.runtime import DEFAULT_MODEL
+
+    return DEFAULT_MODEL if text == "bundled" else text and EXISTING_FILE.convert(text, param, ctx)
 
 
 def _typed(text: str) -> object:
@@ -49,17 +55,22 @@ def _typed(text: str) -> object:
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path),
               help="The model file to write. [default: runs/ARCH.onnx]")  # fmt: skip
 @click.option("--weights", type=EXISTING_FILE, help="The encoder's starting weights (safetensors).")
-@click.option("--from", "earlier", type=EXISTING_FILE, help="Go on from this model.")
+@click.option("--from", "earlier", metavar="FILE", callback=_parse_model,
+              help="Go on from this model file, or from the `bundled` one.")  # fmt: skip
+@click.option("--whole", is_flag=True,
+              help="With --from, retrain it all, even if it will forget.")  # fmt: skip
 @click.option("--teacher", type=EXISTING_FILE, help="Distil from this model.")
 @weather_option
 @zone_option
 @click.option("--drawn", type=click.IntRange(0), default=0, help="Add this many drawn leaves.")
-@click.option("--steps", type=click.IntRange(1), default=4000, show_default=True)
+@click.option("--steps", type=click.IntRange(1), help="[default: 4000; 300 when rehearsing]")
 @click.option("--seconds", type=POSITIVE, default=math.inf, help="Fit the run into this time.")
 @click.option("--batch-size", type=click.IntRange(2), default=32, show_default=True)
 @click.option("--learning-rate", type=POSITIVE, help="[default: the architecture's own]")
 @click.option("--altered-share", type=click.FloatRange(0, 1), default=0.7, show_default=True,
               help="The share of photos that are heavily augmented.")  # fmt: skip
+@click.option("--freeze", metavar="TEXT", multiple=True,
+              help="Keep the parameters with this in their names. Repeatable.")  # fmt: skip
 @click.option("--export/--no-export", default=True, help="Write the ONNX file beside the weights.")
 @seed_option
 def train(
@@ -70,6 +81,7 @@ def train(
     out: Path | None,
     weights: Path | None,
     earlier: Path | None,
+    whole: bool,
     teacher: Path | None,
     weather: tuple[Path, ...],
     zone: ZoneInfo | None,
@@ -79,14 +91,12 @@ def train(
 ) -> None:
     """Train a model on labelled photos. Run it again after an interruption, and it resumes."""
     require_torch()
-    from orchard_fusion.datasets.sources import select_examples
     from orchard_fusion.lessons import Lesson, train_model
     from orchard_models.training.loop import Plan
 
-    if not data:
-        raise UsageError("Name the labelled photos to train on.")
-    examples = select_examples(data, ["train"], sources)
-    lesson = Lesson(arch, settings, weights, earlier, teacher, read_records(weather, zone), drawn)
+    examples = choose_examples(data, ["train"], sources)
+    records = read_records(weather, zone)
+    lesson = Lesson(arch, settings, weights, earlier, teacher, records, drawn, whole)
     out = out or Path("runs", f"{arch or 'fusion'}.onnx")
     with training_progress() as on_progress:
         click.echo(train_model(examples, lesson, Plan(**schedule), out, on_progress, export))
