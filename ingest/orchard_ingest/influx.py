@@ -33,7 +33,7 @@ class Series(msgspec.Struct):
     tags: dict[str, str] = {}
     columns: list[str] = []
     values: list[list[Any]] = []
-    partial: bool = False
+    partial: bool = False  # The next chunk goes on with this series.
 
 
 class _Result(msgspec.Struct):
@@ -123,22 +123,26 @@ class Influx:
 
     def series(self, influxql: str, **params: str | float) -> list[Series]:
         """The series of all statements. A database that nothing was written to yet has none."""
-        form = [("q", influxql), ("params", msgspec.json.encode(params).decode())]
+        form = [
+            ("q", influxql),
+            ("params", msgspec.json.encode(params).decode()),
+            ("chunked", "true"),  # Otherwise a server's max-row-limit cuts the answer short.
+        ]
         status, body = self._post("/query", form=form)
         if status != 200:
             raise self._failure(status, body)
         try:
-            answer = msgspec.json.decode(body, type=_Answer)
+            chunks = msgspec.json.Decoder(_Answer).decode_lines(body)
         except msgspec.DecodeError:
             raise ServerError(f"{self.url} answers, but not as InfluxDB does.") from None
-        error = answer.error or next((r.error for r in answer.results if r.error), "")
+        results = [result for chunk in chunks for result in chunk.results]
+        errors = [chunk.error for chunk in chunks] + [result.error for result in results]
+        error = next(filter(None, errors), "")
         if error and not error.startswith("database not found"):
             raise ServerError(f"InfluxDB at {self.url} could not run a query: {error}")
-        found = [series for result in answer.results for series in result.series]
-        if any(series.partial for series in found):
-            raise ServerError(
-                f"InfluxDB at {self.url} cut its answer short. Set max-row-limit = 0."
-            )
+        found = _joined(series for result in results for series in result.series)
+        if found and found[-1].partial:
+            raise ServerError(f"InfluxDB at {self.url} stopped in the middle of an answer.")
         return found
 
     def _post(
@@ -174,6 +178,17 @@ class Influx:
                 f"{USERNAME_VARIABLE} and {PASSWORD_VARIABLE}, and their rights on {self.database}."
             )
         return ServerError(f"InfluxDB at {self.url} answered {status}: {_first_line(answer)}")
+
+
+def _joined(pieces: Iterable[Series]) -> list[Series]:
+    joined: list[Series] = []
+    for piece in pieces:
+        if joined and joined[-1].partial:
+            joined[-1].values += piece.values
+            joined[-1].partial = piece.partial
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _first_line(answer: bytes) -> str:

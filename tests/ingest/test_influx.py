@@ -65,10 +65,10 @@ def test_a_reading_older_than_the_retention_leaves_newer_ones_stored(tmp_path, o
     assert len(influx.query("SELECT * FROM cleaned")) == 1
 
 
-def test_a_write_too_large_for_the_server_is_split(tmp_path):
-    wide = weather(500)
+def test_a_server_s_limits_on_writes_and_rows_lose_nothing(tmp_path):
+    wide = weather(12_000)
     with (
-        InfluxServer(tmp_path, ["max-body-size = 10000"]) as server,
+        InfluxServer(tmp_path, ["max-body-size = 200000", "max-row-limit = 100"]) as server,
         open_store(tmp_path, server.url) as store,
     ):
         store.add_frame("n1", wide)
