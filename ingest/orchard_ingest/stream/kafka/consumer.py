@@ -85,6 +85,9 @@ class Consumer:
             fetch_max_bytes=FETCH_BYTES,
         )
         consumer.subscribe([self._topic.name], listener=self._rebalances)
+        # Joining before it knows the partitions, kafka-python 3.0.13 has to join again, and never
+        # applies that assignment if it arrives between two polls.
+        consumer.partitions_for_topic(self._topic.name)
         return consumer
 
     def _consume(self, consumer: KafkaConsumer) -> None:
