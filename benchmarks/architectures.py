@@ -5,18 +5,20 @@ Weights are random, which changes neither. Give model files as arguments to time
 
 import sys
 import tempfile
+import time
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.measure import median_seconds, show
+from benchmarks.measure import show
 from orchard_models.networks.registry import build_network
 from orchard_models.runtime import Model
 from orchard_models.training.export import export_network
 
-THREADS = 2
+CALLS = 9
 FORMS: dict[str, tuple[str, dict[str, float | int | bool | str]]] = {
     "fusion-large": ("fusion-large", {}),
     "edit": ("edit", {}),
@@ -34,16 +36,18 @@ def untrained_files(folder: Path) -> Iterator[Path]:
 
 
 def frames_per_s(path: Path | None) -> float:
-    model = Model(path, threads=THREADS)
+    """By CPU time on one thread, which other work on the machine hardly changes."""
+    model = Model(path, threads=1)
     side = model.spec.image_px
     photo = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-    return 1 / median_seconds(lambda: model.predict(photo), repeats=15)
+    calls = timeit.Timer(lambda: model.predict(photo), timer=time.process_time).repeat(CALLS, 1)
+    return 1 / float(np.median(calls))
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for path in map(Path, sys.argv[1:]) if sys.argv[1:] else untrained_files(Path(folder)):
-            job = f"{path.stem}, {path.stat().st_size / 1e6:.1f} MB, batch 1, {THREADS} threads"
+            job = f"{path.stem}, {path.stat().st_size / 1e6:.1f} MB, batch 1, one thread"
             show(job, frames_per_s(path), "frames/s", peer=("fusion", frames_per_s(None)))
 
 

@@ -45,15 +45,21 @@ class SparseAttention(nn.Module):
 
     def weigh(self, scores: Tensor) -> Tensor:
         """Turn scores (..., N) into weights that sum to one over `kept_keys` keys."""
+        if self.kept_keys == scores.shape[-1]:
+            return self._softmax(scores)
         ranking = scores.detach().float()
         if self.training:  # Minus the log of an exponential draw is Gumbel noise.
             draws = torch.empty_like(ranking).exponential_().clamp_min(1e-20)
             ranking = ranking - self.temperature * draws.log()
         chosen = ranking.topk(self.kept_keys).indices
-        log_weights = scores.gather(-1, chosen).float().log_softmax(-1)
+        weights = self._softmax(scores.gather(-1, chosen))
+        return torch.zeros_like(ranking).scatter(-1, chosen, weights)
+
+    def _softmax(self, scores: Tensor) -> Tensor:
+        log_weights = scores.float().log_softmax(-1)
         weights = log_weights.exp()
         self.entropy = -(weights * log_weights).sum(-1).mean() if self.training else None
-        return torch.zeros_like(ranking).scatter(-1, chosen, weights)
+        return weights
 
 
 class SparseBlock(nn.Module):
