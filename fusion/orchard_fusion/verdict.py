@@ -54,7 +54,7 @@ def judge(prediction: Prediction, spec: ModelSpec) -> Verdict:
     if organs["none"] >= spec.thresholds.no_plant or (
         tissue and tissue.outline.mean() < SMALLEST_ORGAN_SHARE
     ):
-        empty = tissue and np.zeros(tissue.outline.shape, np.uint8)
+        empty = np.zeros(tissue.outline.shape, np.uint8) if tissue else None
         return Verdict("rejected", mask=empty, message="No leaf or fruit was found to judge.")
 
     organ = max("leaf", "fruit", key=organs.__getitem__)
@@ -117,7 +117,8 @@ def _draw_mask(
         return mask
     lesions = tissue.lesion >= spec.thresholds.lesion
     if each_has_area and np.count_nonzero(lesions) < len(named):
-        lesions = tissue.lesion >= min(NEAR_PEAK * tissue.lesion.max(), spec.thresholds.lesion)
+        likeliest = np.partition(tissue.lesion.ravel(), -len(named))[-len(named) :]
+        lesions = tissue.lesion >= NEAR_PEAK * likeliest.min()
     owners = np.zeros(np.count_nonzero(lesions), np.uint8)
     if len(named) > 1 and prediction.disease_maps is not None:
         maps = [prediction.disease_maps[spec.diseases.index(f.name)] for f in named]

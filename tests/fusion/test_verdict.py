@@ -59,7 +59,9 @@ def test_status_diseases_mask_and_severity_never_disagree(healthy, diseases, les
     if found.status == "rejected":
         assert (found.diseases, found.severity_pct, found.mask.any()) == ([], None, False)
         return
-    assert found.severity_pct == pytest.approx(100 * (found.mask > 1).sum() / (found.mask > 0).sum())
+    assert found.severity_pct == pytest.approx(
+        100 * (found.mask > 1).sum() / (found.mask > 0).sum()
+    )
     assert found.severity_pct == pytest.approx(sum(f.area_pct for f in found.diseases))
     assert found.mask.max() <= 1 + len(found.diseases)
     assert all(found.organ in ORGANS[f.name] for f in found.diseases)

@@ -61,7 +61,9 @@ def serve(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(listen(host, settings.web.port, any_port=any_port))
         board = RiskBoard(settings, pipeline.store)
-        orchard = Orchard(directory, settings, board, Recorder(directory, settings, pipeline.store))
+        orchard = Orchard(
+            directory, settings, board, Recorder(directory, settings, pipeline.store, threads=1)
+        )
         stack.callback(orchard.records.close)
         stack.enter_context(Scheduler(directory, settings, board))
         stack.enter_context(orchard.keeping_risks_fresh())
