@@ -6,6 +6,7 @@ from pathlib import Path
 from orchard_fusion.arrays import Bytes, Floats, stretch
 from orchard_fusion.quality import ADVICE, NOTHING_FOUND, find_flaws
 from orchard_fusion.results import Diagnosis, sentences
+from orchard_fusion.second_look import look_again
 from orchard_fusion.verdict import judge
 from orchard_models.runtime import Model, Prediction
 
@@ -18,9 +19,11 @@ class Examiner:
         self._outliner = None if "diseases" in model.outputs else model
         self.model = Model(threads=threads) if self._outliner else model
 
-    def examine(self, picture: Bytes, window: Floats | None) -> tuple[Diagnosis, Floats | None]:
+    def examine(
+        self, picture: Bytes, window: Floats | None, *, is_frame: bool = False
+    ) -> tuple[Diagnosis, Floats | None]:
         """The answer, and the model's attention to the window."""
-        prediction = self.predict(picture, window)
+        prediction = self.predict(picture, window, is_frame=is_frame)
         return self.conclude(picture, prediction), prediction.attention
 
     def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
@@ -44,8 +47,13 @@ class Examiner:
             mask=verdict.mask,
         )
 
-    def predict(self, picture: Bytes, window: Floats | None) -> Prediction:
-        prediction = self.model.predict(stretch(picture, self.model.spec.image_px), window)
+    def predict(
+        self, picture: Bytes, window: Floats | None, *, is_frame: bool = False
+    ) -> Prediction:
+        image = stretch(picture, self.model.spec.image_px)
+        prediction = self.model.predict(image, window)
+        if not is_frame:  # A clip's other frames are its second look.
+            prediction = look_again(self.model, image, window, prediction)
         if self._outliner is None:
             return prediction
         outline = self._outliner.predict(stretch(picture, self._outliner.spec.image_px))

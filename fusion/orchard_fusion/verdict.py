@@ -88,7 +88,7 @@ def _decide(
         return "unsure", "This may not be an apple leaf or fruit."
     if likeliest >= limits.diseased and healthy < limits.healthy:
         return "diseased", None
-    if healthy < limits.healthy or likeliest >= limits.present:
+    if healthy < limits.healthy or likeliest >= limits.diseased:
         return "unsure", "The signs fit no one disease well enough. Have a person look."
     if tissue and tissue.share_pct(tissue.lesion >= limits.lesion) > limits.healthy_lesion_pct:
         return "unsure", "There are marks, but of no known disease. Have a person look."

@@ -30,11 +30,11 @@ WINDOW_QUANTITIES = tuple(QUANTITIES)
 
 
 class Thresholds(msgspec.Struct, frozen=True):
-    present: float = 0.5  # A further disease is listed from this probability.
-    diseased: float = 0.3  # Below this, the likeliest disease is only a candidate.
-    healthy: float = 0.6  # "Healthy" needs this probability...
+    present: float = 0.7  # A further disease is listed from this probability.
+    diseased: float = 0.5  # Below this, the likeliest disease is only a candidate.
+    healthy: float = 0.55  # "Healthy" needs this probability...
     healthy_lesion_pct: float = 2.0  # ...and no more lesion area than this in the mask.
-    other_plant: float = 0.5
+    other_plant: float = 0.999  # High, as unfamiliar apple leaves raise this output too.
     no_plant: float = 0.5
     lesion: float = 0.5  # A pixel of tissue is lesion from this probability.
 

@@ -97,7 +97,7 @@ class TrueMasks:
 
     mask = None
 
-    def examine(self, picture, window):
+    def examine(self, picture, window, is_frame=False):
         pct = lesion_pct(self.mask)
         diseases = [Finding("fruit_rot", 1.0, pct)] if pct else []
         status = "diseased" if pct else "healthy"

@@ -56,7 +56,9 @@ def test_a_walk_counts_each_leaf_once_and_leads_with_the_worst(diagnoser, tmp_pa
 
 def test_repeated_frames_are_examined_once_with_the_clips_weather(diagnoser, tmp_path, monkeypatch):
     examine, calls = diagnoser.examiner.examine, []
-    monkeypatch.setattr(diagnoser.examiner, "examine", lambda *a: calls.append(a) or examine(*a))
+    monkeypatch.setattr(
+        diagnoser.examiner, "examine", lambda *a, **k: calls.append(a) or examine(*a, **k)
+    )
     tags = {"creation_time": "2024-06-01T09:00:00Z"}
     path = encode(tmp_path / "still.mp4", [RUST] * 45, tags=tags)
     weather = pd.DataFrame({"air_temp_c": 14.0}, [datetime(2024, 5, 25, tzinfo=UTC)])

@@ -96,6 +96,8 @@ def test_its_model_file_agrees_with_torch_and_gives_no_severity(learnt, tmp_path
     export_network(network, tmp_path / "edit.onnx")
     examiner, picture = Examiner(tmp_path / "edit.onnx"), as_bytes(batch.image[1])
     expected = network(batch.image[1:2], None)["diseases"][0].sigmoid().detach()
-    np.testing.assert_allclose(examiner.predict(picture, None).diseases, expected, atol=2e-3)
+    np.testing.assert_allclose(
+        examiner.predict(picture, None, is_frame=True).diseases, expected, atol=2e-3
+    )
     found, _ = examiner.examine(picture, None)
     assert (found.diseases[0].name, found.severity_pct, found.mask) == ("rust", None, None)

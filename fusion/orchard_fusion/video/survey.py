@@ -58,7 +58,8 @@ class Survey:
         if self.latest:
             earned = (frame.time_s - self.latest.time_s) * (1 / USUAL_STEP_S + EXTRA_FRAMES_PER_S)
             self._allowance = min(max(self._allowance + earned - 1, -1), EXTRA_FRAMES)
-        self.latest = Sighting(*frame, *self._examiner.examine(frame.picture, self.window))
+        answer = self._examiner.examine(frame.picture, self.window, is_frame=True)
+        self.latest = Sighting(*frame, *answer)
         if not (self._dwell and self._dwell.extend(self.latest)):
             self.end_dwell()
             self._dwell = Dwell(self.latest)
