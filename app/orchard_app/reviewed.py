@@ -33,7 +33,7 @@ def reviewed_examples(directory: Path) -> list[Example]:
             window = None
             if found.taken_at:
                 table = block_weather(settings, store, found.block, window_span(found.taken_at))
-                window = table and table.window(found.taken_at)
+                window = table.window(found.taken_at) if table else None
             example = Example(
                 image=found.image,
                 organ=found.organ or "",

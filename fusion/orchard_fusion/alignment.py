@@ -79,7 +79,7 @@ def hourly_table(
     """
     if weather.empty:
         return HourlyTable(0, np.empty((0, len(quantities)), np.float32))
-    seconds = np.asarray(weather.index.values, "datetime64[s]").astype(np.int64)
+    seconds = weather.index.to_numpy("datetime64[s]").astype(np.int64)
     hours = (seconds - 1) // HOUR_S
     rows = hours - hours.min()
     values = np.full((rows.max() + 1, len(quantities)), np.nan, np.float32)

@@ -4,6 +4,7 @@ import torch
 from msgspec.structs import replace
 
 from orchard_core.errors import InputError, UsageError
+from orchard_fusion.drawn import draw_leaf
 from orchard_models.networks.fusion import WEATHER_SHIFT_LIMIT, Fusion, FusionLarge
 from orchard_models.networks.pruning import prune_hidden_channels
 from orchard_models.runtime import DEFAULT_MODEL, Model
@@ -29,8 +30,6 @@ def shipped():
 
 @pytest.fixture(scope="module")
 def leaf(shipped):
-    from orchard_fusion.drawn import draw_leaf
-
     return draw_leaf("scab", 3, 8, shipped.spec.image_px)[0]
 
 
@@ -79,11 +78,12 @@ def test_the_shipped_weights_are_those_of_the_shipped_model(shipped, leaf):
 
 
 def test_the_network_learns_a_tiny_set():
-    network, batch = trained(Fusion, small_spec("fusion"), steps=70)
+    network, batch = trained(Fusion, small_spec("fusion"), steps=200)
     with torch.no_grad():
         outputs = network(batch.image, batch.window)
-    assert ((outputs["diseases"] > 0) == batch.diseases.bool()).float().mean() > 0.9
-    assert ((outputs["tissue"].argmax(1) == 2) == batch.lesion[:, 0].bool()).float().mean() > 0.85
+    for logit, has_it in zip(outputs["diseases"].T, batch.diseases.T.bool(), strict=True):
+        assert logit[has_it].min() > logit[~has_it].max()
+    assert ((outputs["tissue"].argmax(1) == 2) == batch.lesion[:, 0].bool()).float().mean() > 0.92
 
 
 def test_the_large_form_attends_to_image_and_weather_in_all_four_stages():

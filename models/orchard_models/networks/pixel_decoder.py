@@ -15,8 +15,9 @@ class PixelDecoder(nn.Module):
         super().__init__()
         self.laterals = nn.ModuleList(map(conv_block, pyramid_widths, WIDTHS))
         self.narrowings = nn.ModuleList(map(conv_block, WIDTHS[1:], WIDTHS))
-        self.steps = nn.ModuleList(separable_block(width, width) for width in WIDTHS[:-1])
-        self.steps[1].append(conv_block(WIDTHS[1], WIDTHS[1], 3))
+        steps = [separable_block(width, width) for width in WIDTHS[:-1]]
+        steps[1].append(conv_block(WIDTHS[1], WIDTHS[1], 3))
+        self.steps = nn.ModuleList(steps)
         self.head = nn.Sequential(nn.Conv2d(WIDTHS[0], 3 * 4, 1), nn.PixelShuffle(2))
 
     def forward(self, pyramid: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -80,7 +80,7 @@ def graft(batch: Batch, data: TrainingSet) -> Batch:
     shape = torch.lerp(
         (3 * blur(lesion, 9)).clamp(max=1), box(image, 0.3, 0.6), chance(image, 0.25)
     )
-    opacity = blur(shape * outline * batch.outline, 3)
+    opacity = blur(shape * outline, 3) * batch.outline
     fits = (donor.organ.masked_fill(foreign, LEAF) == batch.organ) & (
         _area_px(lesion * opacity) > 2 * VISIBLE_LESION_PX
     )

@@ -92,7 +92,7 @@ class TrainingSet:
         )
         self.trust = column([(0, 0) if e.mask is None else MASK_TRUST[e.mask_by] for e in examples])
         self.severity_rank = column([SEVERITY_RANKS.get(e.severity_label, 0) for e in examples])
-        lesion_px = [np.count_nonzero(mask >= LESION) for mask in photos.masks]
+        lesion_px = [int(np.count_nonzero(mask >= LESION)) for mask in photos.masks]
         self.trust[:, 1] *= 1 - column(unfinished_masks(examples, lesion_px))
         self.has_lesions = column(lesion_px, torch.bool) & (self.trust[:, 1] > 0)
         self.weights = column(sampling_weights(examples))
