@@ -20,7 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 faults: .venv/installed-dev kafka
-	set -e; for setup in kafka cluster embedded; do $(BIN)/python -m tests.faults --setup $$setup; done
+	$(BIN)/python -m tests.faults $(ARGS)
 
 bench: .venv/installed-bench kafka
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done

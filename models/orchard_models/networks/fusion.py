@@ -149,8 +149,8 @@ class Fusion(Network):
 
     def forward(self, image: Tensor, window: Tensor) -> Outputs:
         pyramid, trunk = self._encode(image)
-        tissue, pixels = self.pixel_decoder(pyramid)
-        embedding = self._embed(trunk, pyramid[-1], pixels, tissue)
+        tissue, coarse_tissue, pixels = self.pixel_decoder(pyramid)
+        embedding = self._embed(trunk, pyramid[-1], pixels, coarse_tissue)
 
         sensors, present = self.sensor_tokens(window)
         bias = ((1 - present) * HIDDEN_SCORE)[:, None, None].to(sensors.dtype)
@@ -192,7 +192,7 @@ class Fusion(Network):
 
     def _embed(self, trunk: Tensor, coarse: Tensor, pixels: Tensor, tissue: Tensor) -> Tensor:
         """The whole photo's features, joined by those of its lesions alone."""
-        background, sound, lesion = functional.avg_pool2d(tissue.detach(), 4).split(1, dim=1)
+        background, sound, lesion = tissue.detach().split(1, dim=1)
         lesions = functional.max_pool2d((lesion - sound.maximum(background)).sigmoid(), 2)
         in_lesions = (pixels * lesions).sum((2, 3)) / (lesions.sum((2, 3)) + 0.5)
         return self.embed(torch.cat([trunk.mean((2, 3)), coarse.mean((2, 3)), in_lesions], dim=1))

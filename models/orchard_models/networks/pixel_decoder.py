@@ -20,10 +20,13 @@ class PixelDecoder(nn.Module):
         self.steps = nn.ModuleList(steps)
         self.head = nn.Sequential(nn.Conv2d(WIDTHS[0], 3 * 4, 1), nn.PixelShuffle(2))
 
-    def forward(self, pyramid: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Grids at strides 2 to 32 -> tissue logits (B, 3, H, W), and features at stride 8."""
+    def forward(self, pyramid: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Grids at strides 2 to 32 -> tissue logits at strides 1 and 4, and features at 8."""
         levels = [self.laterals[-1](pyramid[-1])]
         for level in reversed(range(len(self.steps))):
             coarse = functional.interpolate(self.narrowings[level](levels[0]), scale_factor=2.0)
             levels.insert(0, self.steps[level](coarse + self.laterals[level](pyramid[level])))
-        return self.head(levels[0]), levels[2]
+        project, unpack = self.head
+        packed = project(levels[0])  # (B, 3 * 4, H / 2, W / 2): far cheaper to pool than unpacked.
+        coarse_tissue = functional.avg_pool2d(packed, 2).unflatten(1, (3, 4)).mean(2)
+        return unpack(packed), coarse_tissue, levels[2]
