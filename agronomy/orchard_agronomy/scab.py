@@ -1,7 +1,5 @@
 """Apple scab (Venturia inaequalis): infection, ascospore maturity and incubation."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from orchard_agronomy.weather import Floats
@@ -38,7 +36,9 @@ def mature_ascospores_pct(degree_days: float) -> float:
 
     Gadoury and MacHardy (1982), Phytopathology 72:901: probit = 2.51 + 0.01 degree days.
     """
-    return 100 * NormalDist().cdf(2.51 + 0.01 * degree_days - 5)
+    from scipy.special import ndtr  # Slow to load, and needed only once green tip is dated.
+
+    return 100 * float(ndtr(2.51 + 0.01 * degree_days - 5))
 
 
 def ascospore_degree_days(mean_temp_c: Floats, rain_mm: Floats) -> Floats:

@@ -9,18 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
 import polars as pl
 
 from orchard_core.errors import InputError
+from orchard_core.text import decode_text
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 1_000
 HEAD_ROWS = 300  # The header is looked for in these rows.
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# Left to choose freely, the library takes a lone "°F" in a file of numbers for Chinese.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = "\t;|,"  # The comma is last, as it may be a decimal mark.
 _NUMBER_CELL = re.compile(rf"(?:^|[{_SEPARATORS}]) *-?\d+(?:\.\d+)? *(?:$|[{_SEPARATORS}])")
 _TOKEN = re.compile(r"\S*\d:\d\d ?[AaPp][Mm]?\b|\S+")
@@ -42,10 +40,9 @@ def read_grids(path: Path) -> Iterator[Grid]:
         content = file.read(MAX_BYTES)
     if content.startswith(_WORKBOOK_MARKS):
         return _sheets(content)
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if not found["encoding"]:
+    text = decode_text(content)
+    if text is None:
         raise InputError("it is neither a text table nor a workbook. Export it as CSV.")
-    text = content.decode(found["encoding"], errors="replace")
     del content
     # A power cut leaves runs of NUL on a logger's card.
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")

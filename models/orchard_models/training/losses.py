@@ -100,7 +100,10 @@ class Distillation(nn.Module):
             {
                 name: nn.Linear(student[name].shape[1], teacher[name].shape[1])
                 for name in ("embedding", "patches")
-                if name in student and name in teacher
+                if name in student
+                and name in teacher
+                # Equal widths mean a trimmed copy of the teacher, which has its features already.
+                and student[name].shape[1] != teacher[name].shape[1]
             }
         )
 
