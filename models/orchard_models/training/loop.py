@@ -110,7 +110,11 @@ class Trainer:
     def enter_training_mode(self) -> None:
         self.learners.train()
         for layer in self.network.modules():
-            if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
+            if (
+                isinstance(layer, nn.BatchNorm2d)
+                and layer.affine
+                and not layer.weight.requires_grad
+            ):
                 layer.eval()  # A frozen layer keeps its statistics too.
 
     def rate_scale(self, parameter_name: str) -> float:
