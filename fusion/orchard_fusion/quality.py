@@ -53,7 +53,8 @@ def find_flaws(picture: Bytes, mask: Bytes | None, organ: str | None) -> Flaws:
     sharp = sharpness(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), tissue)
     found = {
         "blurred": sharp < MIN_SHARPNESS[organ],
-        "far": 0 < share < MIN_TISSUE_SHARE[organ],
+        # Heavy blur shrinks the outline, which then says nothing of distance.
+        "far": 0 < share < MIN_TISSUE_SHARE[organ] and sharp >= GRAVE_SHARPNESS,
         "grey": (brightest - np.minimum(np.minimum(red, green), blue)).mean() < MIN_CHROMA,
     }
     names = tuple(flaw for flaw, present in found.items() if present)
