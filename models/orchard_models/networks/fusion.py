@@ -17,6 +17,7 @@ from torch.nn import functional
 from orchard_models.networks import pixel_decoder
 from orchard_models.networks.base import Network, Outputs
 from orchard_models.networks.blocks import Attention, CrossBlock, FeedForward, to_grid, to_tokens
+from orchard_models.networks.depthwise import swap_slow_depthwise
 from orchard_models.networks.pruning import prune_hidden_channels
 from orchard_models.networks.sensor_tokens import HIDDEN_SCORE, SensorTokens
 from orchard_models.spec import ORGANS, ModelSpec
@@ -33,6 +34,7 @@ WEATHER_SHIFT_LIMIT = 1.0  # In logits: weather multiplies a disease's odds by e
 
 def new_backbone() -> nn.ModuleDict:
     source = timm.create_model(BACKBONE)
+    swap_slow_depthwise(source)
     return nn.ModuleDict({n: source.get_submodule(n) for n in ("conv_stem", "bn1", "blocks")})
 
 

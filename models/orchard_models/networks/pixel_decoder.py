@@ -27,6 +27,6 @@ class PixelDecoder(nn.Module):
             coarse = functional.interpolate(self.narrowings[level](levels[0]), scale_factor=2.0)
             levels.insert(0, self.steps[level](coarse + self.laterals[level](pyramid[level])))
         project, unpack = self.head
-        packed = project(levels[0])  # (B, 3 * 4, H / 2, W / 2): far cheaper to pool than unpacked.
-        coarse_tissue = functional.avg_pool2d(packed, 2).unflatten(1, (3, 4)).mean(2)
-        return unpack(packed), coarse_tissue, levels[2]
+        # The head is linear, so pooling before it gives the same logits, and far more cheaply.
+        coarse_tissue = project(functional.avg_pool2d(levels[0], 2)).unflatten(1, (3, 4)).mean(2)
+        return unpack(project(levels[0])), coarse_tissue, levels[2]

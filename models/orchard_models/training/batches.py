@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
@@ -47,13 +48,16 @@ class Batch:
 
 
 def sampling_weights(examples: list[Example]) -> list[float]:
-    """Small sources and rare diseases come up more often than their share, but not equally."""
-    groups = [(e.source, e.organ, e.diseases) for e in examples]
-    by_source, by_group = Counter(e.source for e in examples), Counter(groups)
+    """Small sources and rare diseases come up more often than their share, but not equally.
+
+    A mix of diseases counts as its commonest: favouring rare mixes teaches surplus names.
+    """
+    groups = [[(e.source, e.organ, name) for name in e.diseases or (None,)] for e in examples]
+    by_source, by_group = Counter(e.source for e in examples), Counter(chain(*groups))
     return [
-        (by_source[e.source] * by_group[group]) ** -0.15
+        (by_source[e.source] * max(by_group[group] for group in own)) ** -0.15
         * (TRUE_MASK_BOOST if e.mask is not None and e.mask_by == "authors" else 1)
-        for e, group in zip(examples, groups, strict=True)
+        for e, own in zip(examples, groups, strict=True)
     ]
 
 

@@ -3,12 +3,14 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from orchard_core.errors import UsageError
 from orchard_models.networks.base import Network, Outputs
@@ -48,9 +50,16 @@ def rate_share(share_done: float) -> float:
     return warm_up * (1 + math.cos(math.pi * share_done)) / 2
 
 
-def _mixed_precision(image: Tensor) -> torch.autocast:
+@contextmanager
+def _mixed_precision(image: Tensor) -> Iterator[None]:
     native = image.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.autocast(image.device.type, torch.bfloat16, enabled=bool(native))
+    # On a CPU, plain products in bfloat16 are twice as quick as the fused attention kernel.
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+    with (
+        torch.autocast(image.device.type, torch.bfloat16, enabled=bool(native)),
+        sdpa_kernel(SDPBackend.MATH) if image.is_cpu and native else nullcontext(),
+    ):
+        yield
 
 
 def run_network(network: Network, batch: Batch) -> Outputs:

@@ -6,7 +6,6 @@ from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
 
 from orchard_models.networks.base import Outputs
-from orchard_models.spec import BACKGROUND, LESION, SOUND
 from orchard_models.training.batches import Batch
 
 TEMPERATURE = 2.0
@@ -55,7 +54,7 @@ def naming_loss(logits: Tensor, batch: Batch, smoothing: float) -> Tensor:
 
 def _outline_and_lesion(tissue: Tensor) -> tuple[Tensor, Tensor]:
     """Logits (B, 1, H, W) of "is the organ" and of "if so, is a lesion"."""
-    background, sound, lesion = (tissue[:, i : i + 1] for i in (BACKGROUND, SOUND, LESION))
+    background, sound, lesion = tissue.contiguous().split(1, dim=1)
     return torch.logaddexp(sound, lesion) - background, lesion - sound
 
 
