@@ -40,6 +40,7 @@ class Season:
     frosts: list[Frost]
     wetness: WetnessSource
     scab_progress_pct: float | None  # How far the wet period now open has come to infection.
+    rainless_wet_until: datetime | None  # End of the last period that a dead gauge would hide.
     spores_mature_pct: float | None
     sooty_blotch_wet_hours: int | None
     fire_blight_heat: float | None

@@ -16,6 +16,7 @@ from orchard_agronomy.wetness import (
     RequiredHours,
     infection_progress,
     leaf_wetness,
+    rainless_periods,
     wet_periods,
 )
 
@@ -55,7 +56,9 @@ class _Assessment:
         self.notes: list[str] = []
 
     def season(self) -> Season:
-        periods = self._periods_on_green_tissue()
+        dormant = self._dormant_hours()
+        periods = wet_periods(self.wetness, ended_by_dry_hours=self.site.dry_hours)
+        periods = [hours for hours in periods if not dormant[hours[-1]]]
         spores_mature_pct = self._spores_mature_pct()
         blight, blight_heat = self._fire_blight()
         blotch, blotch_hours = self._sooty_blotch()
@@ -65,6 +68,7 @@ class _Assessment:
             frosts=self._frosts(),
             wetness=self.wetness.source(np.flatnonzero(self.wetness.known)[-24:]),
             scab_progress_pct=self._scab_progress_pct(periods),
+            rainless_wet_until=self._rainless_wet_until(dormant),
             spores_mature_pct=_last(spores_mature_pct),
             sooty_blotch_wet_hours=blotch_hours,
             fire_blight_heat=blight_heat,
@@ -79,12 +83,26 @@ class _Assessment:
             self.notes.append(f"{model} needs this season's date of {wanted}.")
         return day
 
-    def _periods_on_green_tissue(self) -> list[Ints]:
-        periods = wet_periods(self.wetness, ended_by_dry_hours=self.site.dry_hours)
+    def _dormant_hours(self) -> Bools:
         if green_tip := self._date_of("Leaving out wet periods on dormant trees", "green_tip"):
-            dormant = self.timeline.during(green_tip - _DORMANCY, green_tip - timedelta(days=1))
-            periods = [hours for hours in periods if not dormant[hours[-1]]]
-        return periods
+            return self.timeline.during(green_tip - _DORMANCY, green_tip - timedelta(days=1))
+        return np.zeros(len(self.weather), np.bool_)
+
+    def _rainless_wet_until(self, dormant: Bools) -> datetime | None:
+        """The end of the last spell that would have infected, had the gauge shown rain."""
+        needs = (scab.required_wet_hours, black_rot.light_leaf_wet_hours)
+        for hours in rainless_periods(self.wetness, self.weather.rain_mm, self.site.dry_hours)[
+            ::-1
+        ]:
+            infects = any(self._infected_hour(hours, need) is not None for need in needs)
+            if infects and not dormant[hours[-1]]:
+                self.notes.append(
+                    "Leaves were wet long enough for an infection with no rain in the gauge, last "
+                    f"on {self.timeline.day(hours[-1])}. That counts as dew, but a blocked or "
+                    "unplugged gauge looks the same."
+                )
+                return self.timeline.time(hours[-1])
+        return None
 
     def _infected_hour(self, hours: Ints, required_hours: RequiredHours) -> int | None:
         reached = infection_progress(self.weather.air_temp_c[hours], required_hours) >= 1

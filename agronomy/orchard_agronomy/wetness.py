@@ -58,6 +58,18 @@ def wet_periods(wetness: LeafWetness, *, ended_by_dry_hours: int) -> list[Ints]:
     return periods
 
 
+def rainless_periods(wetness: LeafWetness, rain_mm: Floats, ended_by_dry_hours: int) -> list[Ints]:
+    """The wet hours of each spell in which the gauge caught nothing, so that no period began.
+
+    That is dew or fog. But a blocked or unplugged gauge reads 0 mm too, and then it was rain.
+    """
+    return [
+        hours
+        for hours in runs(wetness.wet, ended_by_hours=ended_by_dry_hours)
+        if not wetness.may_start[hours[0]] and not (rain_mm[hours[0] : hours[-1] + 1] > 0).any()
+    ]
+
+
 def infection_progress(temps_c: Floats, required_hours: RequiredHours) -> Floats:
     """After each wet hour of a period, the hours so far over those needed at the mean so far.
 

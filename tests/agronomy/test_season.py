@@ -77,6 +77,30 @@ def test_without_a_gauge_any_wet_hour_starts_a_period():
     assert len(infections("scab", "w" * 10, gauge=False)) == 1
 
 
+@pytest.mark.parametrize(
+    ("hours", "temp_c", "until_hour"),
+    [
+        (".." + "w" * 8 + "." * 20, 13, 9),
+        ("w" * 7, 13, None),  # Too short, even with rain.
+        ("w" * 6, 29, 5),  # Too hot for scab, but not for black rot.
+        ("wwwwwwRww", 15, None),  # The gauge works.
+        ("w" * 8 + "." * 9 + "R", 15, 7),  # It may have been mended since.
+        ("w" * 8 + "." * 9 + "w" * 8, 15, 24),
+    ],
+)
+def test_a_spell_that_a_dead_gauge_would_hide_is_reported(hours, temp_c, until_hour):
+    found = season(hours, temp_c)
+    assert not found.infections
+    assert found.rainless_wet_until == (until_hour and START + timedelta(hours=until_hour))
+    assert any("unplugged gauge" in note for note in found.notes) == bool(until_hour)
+
+
+def test_no_gauge_is_doubted_without_one_or_on_dormant_trees():
+    assert season("w" * 10, gauge=False).rainless_wet_until is None
+    dormant = {"green_tip": DAY_ONE + timedelta(days=1)}
+    assert season("w" * 10, stages=dormant).rainless_wet_until is None
+
+
 def test_a_wetness_sensor_overrules_humidity():
     assert not infections("scab", "R" + "w" * 9, leaf_wet_pct=np.zeros(10))
     (found,) = infections("scab", "R" + "." * 9, leaf_wet_pct=np.full(10, 50))
