@@ -76,8 +76,9 @@ class _Assessment:
         )
 
     def _date_of(self, model: str, *stages: Stage) -> date | None:
-        """The earliest date of these stages, with a note if this season has none."""
-        day = min((self.site.stages[s] for s in stages if s in self.site.stages), default=None)
+        """The earliest date of these stages in their latest season, with a note if that is past."""
+        days = [self.site.stages[stage] for stage in stages if stage in self.site.stages]
+        day = min((day for day in days if max(days) - day <= DATES_LAST), default=None)
         if day is None or self.timeline.day(-1) - day > DATES_LAST:
             wanted = stages[0].replace("_", " ") if len(stages) < 3 else "a bud stage"
             self.notes.append(f"{model} needs this season's date of {wanted}.")

@@ -128,6 +128,13 @@ def test_last_years_dates_count_as_none():
     assert season("R" * 30, 20, stages=dates) == season("R" * 30, 20)
 
 
+def test_a_date_left_from_last_year_does_not_hide_this_years_frost():
+    stages = {"green_tip": date(2024, 3, 20), "first_bloom": DAY_ONE}
+    found = season("." * 3, [0, -3, 0], stages=stages)
+    assert [frost.stage for frost in found.frosts] == ["first_bloom"]
+    assert not any(note.startswith("Frost") for note in found.notes)
+
+
 def test_half_the_spores_are_mature_after_250_degree_days():
     found = season("w" * 24 * 25, 10, gauge=False, stages={"green_tip": DAY_ONE})
     assert found.spores_mature_pct == 50.4
