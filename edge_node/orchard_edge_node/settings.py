@@ -14,6 +14,7 @@ from orchard_core import mqtt, wire
 from orchard_core.errors import UsageError
 from orchard_core.files import write_durably
 from orchard_sensors import ads1115, mq135
+from orchard_sensors.leaf_wetness import SHORTED_ABOVE_VOLTS, UNPLUGGED_BELOW_VOLTS
 
 SETTINGS_FILE = "node.toml"
 NAME_FILE = "node-name"
@@ -53,7 +54,7 @@ class Rain(Section, frozen=True):
 class Leaf(Section, frozen=True):
     enabled: bool = False
     channel: Channel = 1
-    wet_above_volts: Annotated[float, Meta(gt=0.1, lt=3.28)] = 0.6
+    wet_above_volts: Annotated[float, Meta(gt=UNPLUGGED_BELOW_VOLTS, lt=SHORTED_ABOVE_VOLTS)] = 0.6
 
 
 class Settings(Section, frozen=True):

@@ -111,9 +111,8 @@ def _never_saturated(hours: _Hours) -> Iterator[_Finding]:
             when = "even in wet weather" if wet_hours[row] >= 8 else f"in {days} days"
             yield _Finding(int(row), f"humidity never passed {peak[row]:.0f} % {when}", days)
 
-        if (
-            days == FITNESS_DAYS
-        ):  # One brief peak is no proof: sound stations have 15 hours or more.
+        # One brief peak is no proof: sound stations have 15 hours or more.
+        if days == FITNESS_DAYS:
             humid_hours = (humidity >= 90).sum(axis=1)
             for row in np.flatnonzero(watched & (limit > 0) & (humid_hours < 10)):
                 reason = f"humidity reached 90 % for only {humid_hours[row]} hours in {days} days"

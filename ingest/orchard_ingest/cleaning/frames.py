@@ -22,15 +22,8 @@ def clean_frame(wide: pd.DataFrame, node: str = "", rule: Rule = "robust") -> pd
 
 
 def clean_wide(wide: pd.DataFrame, rule: Rule = "robust") -> pd.DataFrame:
-    """A quicker `usable(clean_frame(wide))`."""
+    """Only the good and the filled values of `clean_frame`, a column for each quantity."""
     return to_wide(complete(clean_arrays(*to_readings(wide), rule), rule))
-
-
-def usable(long: pd.DataFrame) -> pd.DataFrame:
-    """The good and the filled values of one node's long frame, a column for each quantity."""
-    wide = long.pivot(index="time", columns="quantity", values="value")
-    wide.columns = pd.Index(list(wide.columns))
-    return wide[[quantity for quantity in QUANTITIES if quantity in wide]]
 
 
 def to_readings(wide: pd.DataFrame) -> Readings:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from orchard_ingest.files.numbers import Floats
+from orchard_ingest.cleaning.arrays import Floats
 from orchard_ingest.files.remarks import Remarks
 from orchard_ingest.files.units import RATE_SECONDS, UNITS
 

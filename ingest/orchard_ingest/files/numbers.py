@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from orchard_ingest.cleaning.arrays import Floats
 
 _TYPED = re.compile(
     r"(?P<sign>[-+(]?) ?(?P<digits>[.,]?\d(?:[\d.,]|[ '’](?=\d{3}))*)(?P<power>e[-+]?\d+)?"

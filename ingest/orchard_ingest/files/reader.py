@@ -13,10 +13,10 @@ import polars as pl
 from orchard_core.errors import InputError
 from orchard_core.quantities import QUANTITIES
 from orchard_ingest.cleaning import settle
+from orchard_ingest.cleaning.arrays import Floats
 from orchard_ingest.files.columns import choose_columns, find_site_column, rows_by_site
 from orchard_ingest.files.conversion import PER_INTERVAL, Source, per_interval
 from orchard_ingest.files.hints import Hints
-from orchard_ingest.files.numbers import Floats
 from orchard_ingest.files.remarks import Remarks, counted, first_of
 from orchard_ingest.files.sources import read_sources
 from orchard_ingest.files.stamps import DAY_S, Stamps, parse_stamps

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from orchard_ingest.cleaning.arrays import Floats
 from orchard_ingest.files.columns import Choice
 from orchard_ingest.files.conversion import Source, in_our_unit
 from orchard_ingest.files.hints import Hints
-from orchard_ingest.files.numbers import Floats, Numbers, decimal_mark, parse_numbers
+from orchard_ingest.files.numbers import Numbers, decimal_mark, parse_numbers
 from orchard_ingest.files.remarks import Remarks, counted, first_of
 from orchard_ingest.files.table import Table
 from orchard_ingest.files.units import (

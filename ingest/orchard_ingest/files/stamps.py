@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from orchard_core.errors import InputError
+from orchard_ingest.cleaning.arrays import Floats
 from orchard_ingest.files.hints import DATE_ORDERS
-from orchard_ingest.files.numbers import Floats
 from orchard_ingest.files.remarks import Remarks
 from orchard_ingest.files.vocabulary import fold
 

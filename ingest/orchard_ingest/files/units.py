@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchard_core.errors import InputError, UsageError
-from orchard_ingest.files.numbers import Floats
+from orchard_ingest.cleaning.arrays import Floats
 from orchard_ingest.files.vocabulary import fold
 
 

@@ -6,15 +6,12 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from orchard_core.errors import InputError
-from orchard_ingest.files.numbers import Floats
+from orchard_ingest.cleaning.arrays import Floats, Mask
 from orchard_ingest.files.remarks import Remarks, counted
 from orchard_ingest.files.stamps import UTC_NAMES, ZONE_HOURS, offset_seconds
 from orchard_ingest.files.vocabulary import fold
-
-Mask = NDArray[np.bool_]
 
 _HOUR_S = 3600
 _SENSOR_COMMUNITY = {"sensor id", "sensor type", "lat", "lon", "timestamp"}

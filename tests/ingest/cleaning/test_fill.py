@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.cleaning_accuracy import fill_errors
 from orchard_ingest.cleaning import clean_arrays
-from orchard_ingest.cleaning.frames import clean_frame, clean_wide, to_readings, usable
+from orchard_ingest.cleaning.frames import clean_frame, clean_wide, to_readings
 from tests.ingest.cleaning.parts import DAY, changed, frame, noisy, rows_of, sound
 from tests.stream_data import weather
 
@@ -88,7 +88,9 @@ def test_a_few_quick_readings_among_slow_ones():
 
 def test_both_ways_to_the_usable_values_agree():
     wide = weather(2000)
-    pd.testing.assert_frame_equal(usable(clean_frame(wide)), clean_wide(wide))
+    long = clean_frame(wide).astype({"quantity": str})
+    pivoted = long.pivot(index="time", columns="quantity", values="value").rename_axis(columns=None)
+    pd.testing.assert_frame_equal(pivoted, clean_wide(wide), check_like=True)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
