@@ -56,10 +56,10 @@ def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.select(pl.when(stripped != "").then(stripped))
 
 
-def _blank_schema(width: int) -> dict[str, type[pl.String]]:
+def _blank_schema(width: int, spare: int = 0) -> dict[str, type[pl.String]]:
     if width > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns. Keep those that you need.")
-    return {str(number): pl.String for number in range(max(width, 1))}
+    return {str(number): pl.String for number in range(max(width + spare, 1))}
 
 
 def _sheets(content: bytes) -> Iterator[Grid]:
@@ -90,13 +90,12 @@ def _split_text(text: str) -> pl.DataFrame:
         head = text.split("\n", 2 * HEAD_ROWS)[:-1] or [text]
     if '"' in text:
         text = _mend_quotes(text, separator)
-    # One spare column shows the rows that have more cells than the header.
-    width = max(len(_cells_of(line, separator)) for line in head) + 1
+    width = max(len(_cells_of(line, separator)) for line in head)
     return pl.read_csv(
         text.encode(),
         has_header=False,
         separator=separator,
-        schema=_blank_schema(width),
+        schema=_blank_schema(width, spare=1),  # It shows rows with more cells than the header.
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",

@@ -141,3 +141,9 @@ def test_damage_gives_readings_or_a_one_line_error(tmp_path_factory, edits):
         assert "\n" not in str(error)
     else:
         assert frame.index.is_monotonic_increasing and frame.index.is_unique
+
+
+def test_the_most_columns_allowed_are_read(read):
+    names = "".join(f",x{number}" for number in range(998))
+    weather = read(f"time,air_temp_c{names}\n2025-04-30 14:10,12.5{',1' * 998}\n")
+    assert weather.only_node()["air_temp_c"].tolist() == [12.5]
