@@ -14,16 +14,16 @@ import numpy as np
 from orchard_core.errors import ServerError
 from orchard_core.flags import Verdict
 from orchard_core.wire import Health
-from orchard_ingest.influx import Influx, Series, escape_tag, line
+from orchard_ingest.influx import Influx, Series, line
 from orchard_ingest.revisions import mark_lines
 from orchard_ingest.stores.deletions import plan_deletions
 from orchard_ingest.stores.points import (
     CLEANED,
     RAW,
-    as_cleaned_lines,
     cleaned_lines,
     raw_lines,
     rows_of,
+    series_keys,
 )
 from orchard_ingest.stores.recent import RecentRows
 from orchard_ingest.stores.rejudge import CONTEXT_MS
@@ -111,19 +111,19 @@ class InfluxBackend:
         return [entries[span][1] for span in spans]
 
     def save(self, revision: Revision) -> None:
-        tags = np.array([escape_tag(span.node).encode() for span in revision.spans], object)
+        nodes, span_of_row = [span.node for span in revision.spans], revision.span_of_row
+        raw_keys, cleaned_keys = (series_keys(name, nodes)[span_of_row] for name in (RAW, CLEANED))
         cleaned_changed = revision.cleaned_changed | self._delete_withdrawn(revision)
         never_flagged = np.fmax(revision.before["flag"], revision.after["flag"]) <= Verdict.GOOD
         twins = revision.raw_changed & cleaned_changed & never_flagged.all(axis=1)
         for picked in _in_writes(twins):
-            lines = raw_lines(tags[revision.span_of_row[picked]], revision.after.take(picked))
-            self._write(lines)
-            self._write(as_cleaned_lines(lines))
+            keys = raw_keys[picked], cleaned_keys[picked]
+            self._write(raw_lines(keys, revision.after.take(picked)))
         for picked in _in_writes(revision.raw_changed & ~twins):
-            self._write(raw_lines(tags[revision.span_of_row[picked]], revision.after.take(picked)))
+            self._write(raw_lines([raw_keys[picked]], revision.after.take(picked)))
         for picked in _in_writes(cleaned_changed & ~twins):
             rows, old_flags = revision.after.take(picked), revision.before["flag"][picked]
-            self._write(cleaned_lines(tags[revision.span_of_row[picked]], rows, old_flags))
+            self._write(cleaned_lines(cleaned_keys[picked], rows, old_flags))
         self._remember(revision)
         self._revised += revision.spans
 
@@ -192,10 +192,10 @@ class InfluxBackend:
         for span, (first, stop) in zip(spans, pairwise(edges.tolist()), strict=True):
             self._recent.keep(span, rows[first:stop])
 
-    def _write(self, lines: bytes) -> None:
+    def _write(self, bodies: list[bytes]) -> None:
         """InfluxDB takes these while the next are cleaned and formatted."""
         self._finish_writes(leaving=WRITES_IN_FLIGHT)
-        self._writes.append(self._writers.submit(self._influx.write, lines))
+        self._writes.extend(self._writers.submit(self._influx.write, body) for body in bodies)
 
     def _finish_writes(self, *, leaving: int) -> None:
         while len(self._writes) > leaving:

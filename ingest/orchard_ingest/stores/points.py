@@ -4,78 +4,83 @@
 and a text field QUANTITY_flag where a reading is, or once was, anything but good.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from orchard_core.errors import ServerError
 from orchard_core.flags import FLAG_NAMES, Verdict
 from orchard_core.quantities import QUANTITIES
-from orchard_ingest.influx import Series
+from orchard_ingest.influx import Series, escape_tag
 from orchard_ingest.stores.rows import Rows, blank_rows
 
 RAW, CLEANED = "raw", "cleaned"
 FLAG_FIELDS = [f"{quantity}_flag" for quantity in QUANTITIES]
 
-_FIELD_TEMPLATES = [f"{name}=%b".encode() for name in QUANTITIES] + [
-    f'{name}="%b"'.encode() for name in FLAG_FIELDS
-]
-_FLAG_TEXTS = np.array([FLAG_NAMES.get(code, "").encode() for code in range(256)], object)
+Texts = NDArray[np.object_]  # Of bytes.
+
+_VALUE_OPENINGS = [f"{quantity}=" for quantity in QUANTITIES]
+_FLAG_TEXTS = np.array(
+    [
+        [f'{field}="{FLAG_NAMES.get(code, "")}"'.encode() for code in range(256)]
+        for field in FLAG_FIELDS
+    ],
+    object,
+)
 _FLAG_CODES = {name: code for code, name in FLAG_NAMES.items()}
 
 
-def raw_lines(tags: NDArray[np.object_], rows: Rows) -> bytes:
-    """`tags` holds each row's escaped node tag, as bytes."""
-    return _lines(RAW, tags, rows, rows["raw"], ~np.isnan(rows["raw"]))
+def series_keys(measurement: str, nodes: Iterable[str]) -> Texts:
+    return np.array([f"{measurement},node={escape_tag(n)} ".encode() for n in nodes], object)
 
 
-def as_cleaned_lines(good_raw_lines: bytes) -> bytes:
-    """Most readings are good, and need formatting only once. An escaped tag can't match."""
-    return good_raw_lines.replace(f"{RAW},node=".encode(), f"{CLEANED},node=".encode())
+def raw_lines(keys: Sequence[Texts], rows: Rows) -> list[bytes]:
+    """The rows' lines under each array of keys. Good readings are thus formatted only once."""
+    return _lines(keys, rows, rows["raw"], ~np.isnan(rows["raw"]))
 
 
-def cleaned_lines(tags: NDArray[np.object_], rows: Rows, old_flags: NDArray[np.uint8]) -> bytes:
+def cleaned_lines(keys: Texts, rows: Rows, old_flags: NDArray[np.uint8]) -> list[bytes]:
     """Points merge with what is stored, so a flag that was written must be written over."""
     flagged = (rows["flag"] != Verdict.MISSING) & (np.fmax(rows["flag"], old_flags) > Verdict.GOOD)
-    return _lines(CLEANED, tags, rows, rows["value"], np.c_[~np.isnan(rows["value"]), flagged])
+    return _lines([keys], rows, rows["value"], np.c_[~np.isnan(rows["value"]), flagged])
 
 
 def _lines(
-    measurement: str,
-    tags: NDArray[np.object_],
-    rows: Rows,
-    values: NDArray[np.float64],
-    present: NDArray[np.bool_],
-) -> bytes:
-    """Rows with the same fields share a template, which one `%` fills for them all."""
-    shapes = present @ (1 << np.arange(present.shape[1]))
-    parts = []
-    for shape in np.unique(shapes[shapes > 0]):
-        picked = np.flatnonzero(shapes == shape)
-        fields = np.flatnonzero(present[picked[0]])
-        width = len(fields) + 2
-        cells: list[bytes] = [b""] * (width * len(picked))
-        cells[::width] = tags[picked].tolist()
-        for place, field in enumerate(fields, 1):
-            if field < len(QUANTITIES):
-                cells[place::width] = _texts(values[picked, field].tolist())
-            else:
-                flags = rows["flag"][picked, field - len(QUANTITIES)]
-                cells[place::width] = _FLAG_TEXTS[flags].tolist()
-        cells[width - 1 :: width] = _texts(rows["time_ms"][picked].tolist())
-        template = b"%b,node=%%b %b %%b\n" % (
-            measurement.encode(),
-            b",".join(_FIELD_TEMPLATES[field] for field in fields),
-        )
-        parts.append(template * len(picked) % tuple(cells))
-    return b"".join(parts)
+    keys: Sequence[Texts], rows: Rows, values: NDArray[np.float64], present: NDArray[np.bool_]
+) -> list[bytes]:
+    """Each field of each row is a cell of text, empty where absent; one join makes the lines."""
+    kept = present.any(axis=1)
+    fields = np.flatnonzero(present.any(axis=0))
+    first_fields, width = present[kept].argmax(axis=1), len(fields) + 2
+    cells: list[bytes] = [b""] * (width * len(first_fields))
+    for place, field in enumerate(fields, 1):
+        if field < len(QUANTITIES):
+            codes, texts = _distinct_texts(values[kept, field], _VALUE_OPENINGS[field], "")
+        else:
+            column = field - len(QUANTITIES)
+            codes, texts = rows["flag"][kept, column].astype(int), _FLAG_TEXTS[column]
+        forms = np.concatenate([texts, b"," + texts, [b""]])  # First in its line, later, or absent.
+        chosen = np.where(present[kept, field], codes + len(texts) * (first_fields < field), -1)
+        cells[place::width] = forms[chosen].tolist()
+    codes, texts = _distinct_texts(rows["time_ms"][kept], " ", "\n")
+    cells[width - 1 :: width] = texts[codes].tolist()
+    bodies = []
+    for key_of_row in keys:
+        cells[::width] = key_of_row[kept].tolist()
+        bodies.append(b"".join(cells))
+    return bodies
 
 
-def _texts(numbers: list[float]) -> list[bytes]:
-    """The shortest exact text of each number, several times quicker than `repr`."""
-    return msgspec.json.encode(numbers)[1:-1].split(b",")
+def _distinct_texts(numbers: NDArray[Any], before: str, after: str) -> tuple[NDArray[Any], Texts]:
+    """Sensors repeat a few values, so each is formatted once. JSON's is the shortest exact text."""
+    codes, distinct = pd.factorize(numbers)
+    listed = msgspec.json.encode(distinct.tolist())[1:-1]
+    joined = before.encode() + listed.replace(b",", f"{after},{before}".encode()) + after.encode()
+    return codes, np.array(joined.split(b","), object)
 
 
 def rows_of(found: Sequence[Series]) -> Rows:

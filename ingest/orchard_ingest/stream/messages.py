@@ -2,10 +2,12 @@
 
 import json
 import math
+import struct
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import starmap
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,7 +15,8 @@ import msgspec
 import numpy as np
 
 from orchard_core.errors import InputError
-from orchard_core.wire import TOPIC_ROOT, Health, Reading, Readings, topic
+from orchard_core.quantities import QUANTITIES
+from orchard_core.wire import TOPIC_ROOT, Health, Reading, topic
 from orchard_ingest.delivery import COLUMNS, Delivery, Parcel, Sender, is_storable_name
 from orchard_ingest.stream.set_aside import Unusable
 
@@ -22,8 +25,22 @@ HEALTH_LIMIT_BYTES = 16 * 2**10
 EARLIEST_S = 946_684_800  # 2000-01-01
 AHEAD_LIMIT_S = 86_400
 
-_decode_readings = msgspec.json.Decoder(Readings).decode
+# A `Reading` with NaN for what is left out, so that it packs straight into a row of doubles.
+_PlainReading = msgspec.defstruct(
+    "_PlainReading",
+    [
+        ("seq", int),
+        ("time", float),
+        *((name, float, math.nan) for name in QUANTITIES),
+        ("time_uncertain", bool, False),
+    ],
+    gc=False,
+)
+_decode_plain = msgspec.json.Decoder(
+    msgspec.defstruct("_Plain", [("boot", str), ("readings", list[_PlainReading])])  # type: ignore[valid-type]
+).decode
 _SEQ, _TIME, _UNCERTAIN = map(attrgetter, ("seq", "time", "time_uncertain"))
+_CELLS, _ROW = attrgetter(*COLUMNS), struct.Struct(f"{len(COLUMNS)}d")
 
 
 class Message(NamedTuple):
@@ -44,20 +61,18 @@ def sort_messages(messages: Iterable[Message], limit_bytes: float = MESSAGE_LIMI
     """One bad message, or one bad reading in a message, never affects the others."""
     result = Sorted()
     latest_s = time.time() + AHEAD_LIMIT_S
-    senders, counts, readings = [], [], []
+    senders, counts, rows = [], [], bytearray()
     for message in messages:
         try:
             if message.topic.endswith("/health"):
                 _take_health(message, result)
             elif usable := _take_readings(message, result, latest_s, limit_bytes):
                 senders.append(_sender(message.topic))
-                counts.append(len(usable))
-                readings += usable
+                counts.append(len(usable) // _ROW.size)
+                rows += usable
         except InputError as error:
             result.unusable.append(Unusable(*message, str(error)))
-    table = np.empty((len(readings), len(COLUMNS)))
-    for position, name in enumerate(COLUMNS):
-        table[:, position] = np.fromiter(map(attrgetter(name), readings), float, len(readings))
+    table = np.frombuffer(rows).reshape(-1, len(COLUMNS))
     table[np.isinf(table)] = np.nan
     for sender, count, stop in zip(senders, counts, np.cumsum(counts).tolist(), strict=True):
         result.delivery.parcels.append(Parcel(sender, table[stop - count : stop]))
@@ -100,13 +115,12 @@ def _take_health(message: Message, result: Sorted) -> None:
         result.delivery.health[_sender(message.topic)] = health
 
 
-def _take_readings(
-    message: Message, result: Sorted, latest_s: float, limit_bytes: float
-) -> list[Reading]:
+def _take_readings(message: Message, result: Sorted, latest_s: float, limit_bytes: float) -> bytes:
+    """The usable readings, as rows of COLUMNS."""
     fits = len(message.payload) <= limit_bytes
     if fits and (sound := _sound_message(message.payload, latest_s)):
         result.receipts.append(_receipt(message, sound.boot, list(map(_SEQ, sound.readings))))
-        return sound.readings
+        return b"".join(starmap(_ROW.pack, map(_CELLS, sound.readings)))
 
     too_big = InputError(f"larger than the limit of {limit_bytes:,} bytes; send fewer readings")
     if len(message.payload) > 4 * limit_bytes:
@@ -119,20 +133,20 @@ def _take_readings(
     usable, rejected, reason = [], [], ""
     for item in envelope["readings"]:
         try:
-            usable.append(_checked(item, latest_s))
+            usable.append(_CELLS(_checked(item, latest_s)))
         except (InputError, ValueError) as error:
             rejected.append(item)
             reason = reason or str(error)
     if rejected:
         rest = json.dumps(envelope | {"readings": rejected}).encode() if usable else message.payload
         result.unusable.append(Unusable(message.topic, rest, reason))
-    return usable
+    return np.array(usable, float).tobytes()
 
 
-def _sound_message(payload: bytes, latest_s: float) -> Readings | None:
-    """The quick way, for a message in which all is well."""
+def _sound_message(payload: bytes, latest_s: float) -> Any:
+    """The quick way, for a message in which all is well and nothing is null; otherwise None."""
     try:
-        decoded = _decode_readings(payload)
+        decoded = _decode_plain(payload)
     except (ValueError, RecursionError):
         return None
     times_s = list(map(_TIME, decoded.readings))
