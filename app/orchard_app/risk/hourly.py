@@ -1,5 +1,6 @@
 """Turns cleaned readings into the hours that the infection models take."""
 
+import math
 from datetime import UTC
 
 import numpy as np
@@ -11,6 +12,7 @@ from orchard_agronomy.weather import HourlyWeather
 from orchard_agronomy.wetness import leaf_wetness
 from orchard_core.flags import FLAG_NAMES, Fill
 
+_HOUR_MS = 3_600_000
 _GUESSED = [name for flag, name in FLAG_NAMES.items() if flag & Fill.DAILY_CYCLE]
 
 
@@ -22,21 +24,27 @@ def by_hour(flagged: pd.DataFrame) -> pd.DataFrame:
     """
     if flagged.empty:
         return no_hours()
-    times = flagged["time"].to_numpy("datetime64[h]")
-    rows, values = (times - times[0]).astype(int), flagged["value"].to_numpy(float)
-    used = ~np.isnan(values) & ~flagged["flag"].isin(_GUESSED).to_numpy()
-    hours, columns = rows[-1] + 1, {}
-    for name in flagged["quantity"].unique().sort_values():
-        own = used & (flagged["quantity"] == name).to_numpy()
-        counts = np.bincount(rows[own], minlength=hours)
-        divisors = np.where(counts, 1 if name == "rain_mm" else counts, np.nan)
-        columns[name] = np.bincount(rows[own], values[own], hours) / divisors
+    # A season has 150,000 rows, so all quantities are summed at once: a cell is one's hour.
+    hours = pd.DatetimeIndex(flagged["time"]).as_unit("ms").asi8 // _HOUR_MS
+    quantities, flags = flagged["quantity"].cat, flagged["flag"].cat
+    codes, values = quantities.codes.to_numpy(np.intp), flagged["value"].to_numpy(float)
+    used = ~np.isnan(values) & ~flags.categories.isin(_GUESSED).take(flags.codes)
+    length = hours[-1] - hours[0] + 1
+    cells = codes * length + (hours - hours[0])
+    shape = len(quantities.categories), length
+    counts = np.bincount(cells, used, math.prod(shape)).reshape(shape)
+    sums = np.bincount(cells, np.where(used, values, 0), math.prod(shape)).reshape(shape)
+    columns = {}
+    for code in np.flatnonzero(np.bincount(codes)):
+        name = quantities.categories[code]
+        divisors = np.where(counts[code], 1 if name == "rain_mm" else counts[code], np.nan)
+        columns[name] = sums[code] / divisors
         if name == "air_temp_c":
-            columns["low_temp_c"] = np.full(hours, np.nan)
-            np.fmin.at(columns["low_temp_c"], rows[own], values[own])
-    return pd.DataFrame(
-        columns, pd.date_range(times[0], periods=hours, freq="h", tz=UTC, unit="us")
-    )
+            own = np.flatnonzero(used & (codes == code))
+            columns["low_temp_c"] = np.full(length, np.nan)
+            np.fmin.at(columns["low_temp_c"], hours[own] - hours[0], values[own])
+    first = np.datetime64(int(hours[0]), "h")
+    return pd.DataFrame(columns, pd.date_range(first, periods=length, freq="h", tz=UTC, unit="us"))
 
 
 def no_hours() -> pd.DataFrame:
