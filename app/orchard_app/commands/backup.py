@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from orchard_app.backup.writing import NAME_PREFIX, write_backup
-from orchard_app.commands.options import directory_option, influx_option
+from orchard_app.commands.options import directory_option, influx_option, require_folder
 from orchard_app.settings import load_settings
 from orchard_core.errors import UsageError
 from orchard_ingest.influx import Influx
@@ -24,8 +24,7 @@ def command(target: Path, directory: Path, influx: str | None) -> None:
     The server may go on running. In a FOLDER (by default this one) the file is named after the
     time. Prints the file's path.
     """
-    if not directory.is_dir():
-        raise UsageError(f"There is no folder {directory}. Give the orchard's with --dir.")
+    require_folder(directory)
     if target.is_dir():
         target /= f"{NAME_PREFIX}{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}.zip"
     if target.exists():

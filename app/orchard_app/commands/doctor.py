@@ -5,9 +5,14 @@ from pathlib import Path
 
 import click
 
-from orchard_app.commands.options import directory_option, influx_option, kafka_option, mqtt_option
+from orchard_app.commands.options import (
+    directory_option,
+    influx_option,
+    kafka_option,
+    mqtt_option,
+    require_folder,
+)
 from orchard_app.settings import load_settings
-from orchard_core.errors import UsageError
 
 
 @click.command()
@@ -19,8 +24,7 @@ def command(directory: Path, **addresses: str | None) -> None:
     """Check each hop from node to store, and name the broken one. Exit 1 if there is one."""
     from orchard_ingest.stream.doctor import examine
 
-    if not directory.is_dir():
-        raise UsageError(f"There is no folder {directory}. Give the orchard's with --dir.")
+    require_folder(directory)
     servers = load_settings(directory).overridden(**addresses).servers
     findings = examine(directory, servers.mqtt, servers.kafka, servers.influx)
     for state, hop, detail in findings:

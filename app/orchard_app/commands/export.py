@@ -6,7 +6,12 @@ from pathlib import Path
 
 import click
 
-from orchard_app.commands.options import directory_option, influx_option, zone_option
+from orchard_app.commands.options import (
+    directory_option,
+    influx_option,
+    require_folder,
+    zone_option,
+)
 from orchard_app.commands.progress import with_progress
 from orchard_app.settings import load_settings
 from orchard_core.errors import UsageError
@@ -38,8 +43,8 @@ def command(
     Times given without a zone are in --tz, else in the orchard's zone.
     """
     settings = load_settings(directory).overridden(influx=influx)
-    if not settings.servers.influx and not directory.is_dir():
-        raise UsageError(f"There is no folder {directory}. Give the orchard's with --dir.")
+    if not settings.servers.influx:
+        require_folder(directory)
     start, end = (
         time and time.replace(tzinfo=time.tzinfo or zone or settings.zone).astimezone(UTC)
         for time in (start, end)

@@ -5,6 +5,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
+from orchard_core.errors import UsageError
+
+
+def require_folder(directory: Path) -> None:
+    """For commands that only read an orchard, so that a mistyped --dir makes no empty one."""
+    if not directory.is_dir():
+        raise UsageError(f"There is no folder {directory}. Give the orchard's with --dir.")
+
 
 def _parse_zone(_ctx: click.Context, _param: click.Parameter, name: str | None) -> ZoneInfo | None:
     try:

@@ -7,7 +7,12 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec.structs import replace
 
-from orchard_app.commands.options import directory_option, influx_option, zone_option
+from orchard_app.commands.options import (
+    directory_option,
+    influx_option,
+    require_folder,
+    zone_option,
+)
 from orchard_app.exporting import export_records
 from orchard_app.records import Records
 from orchard_app.reports.facts import gather
@@ -33,8 +38,7 @@ def command(
     directory: Path, days: int, until: datetime | None, zone: ZoneInfo | None, influx: str | None
 ) -> None:
     """Write a severity report as HTML, PDF and CSV under DIR/reports, and print their paths."""
-    if not directory.is_dir():
-        raise UsageError(f"{directory} does not exist. Give --dir the orchard's folder.")
+    require_folder(directory)
     settings = load_settings(directory).overridden(influx=influx)
     settings = replace(settings, timezone=zone.key) if zone else settings
     records, store = Records(directory), open_store(directory, settings.servers.influx)

@@ -6,7 +6,12 @@ from pathlib import Path
 
 import click
 
-from orchard_app.commands.options import directory_option, influx_option, kafka_option
+from orchard_app.commands.options import (
+    directory_option,
+    influx_option,
+    kafka_option,
+    require_folder,
+)
 from orchard_app.settings import load_settings
 from orchard_core.errors import InputError, UsageError
 from orchard_ingest.stream.set_aside import SetAside
@@ -20,8 +25,7 @@ def command() -> None:
 
 
 def _opened(directory: Path) -> closing[SetAside]:
-    if not directory.is_dir():
-        raise UsageError(f"There is no folder {directory}. Give the orchard's with --dir.")
+    require_folder(directory)
     return closing(SetAside(directory))
 
 

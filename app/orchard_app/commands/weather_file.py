@@ -17,7 +17,6 @@ from orchard_ingest.files.hints import DATE_ORDERS, Hints
 if TYPE_CHECKING:
     import pandas as pd
 
-    from orchard_ingest.cleaning import Rule
     from orchard_ingest.files.reader import WeatherFile
 
 _LONG_READ_MB = 10
@@ -78,7 +77,7 @@ def weather_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
-def read_and_explain(path: Path, zone: tzinfo | None, hints: Hints | None = None) -> WeatherFile:
+def read_and_explain(path: Path, zone: tzinfo | None, hints: Hints) -> WeatherFile:
     """Read a file, and print on standard error which column was taken for what."""
     from orchard_ingest.files.reader import read_weather
 
@@ -92,10 +91,8 @@ def read_and_explain(path: Path, zone: tzinfo | None, hints: Hints | None = None
     return weather
 
 
-def load_weather(
-    path: Path, zone: tzinfo | None, hints: Hints | None = None, rule: Rule = "robust"
-) -> pd.DataFrame:
+def load_weather(path: Path, zone: tzinfo | None, hints: Hints) -> pd.DataFrame:
     """The usable values of a file's one site after cleaning, as a wide frame."""
     from orchard_ingest.cleaning.frames import clean_wide
 
-    return clean_wide(read_and_explain(path, zone, hints).only_node(), rule)
+    return clean_wide(read_and_explain(path, zone, hints).only_node())

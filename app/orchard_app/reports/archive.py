@@ -11,9 +11,11 @@ class ReportFiles(NamedTuple):
     csv: Path
 
 
+KINDS = ReportFiles._fields[1:]
+
+
 def report_files(directory: Path, name: str) -> ReportFiles:
-    kinds = ReportFiles._fields[1:]
-    return ReportFiles(name, *(directory / "reports" / f"{name}.{kind}" for kind in kinds))
+    return ReportFiles(name, *(directory / "reports" / f"{name}.{kind}" for kind in KINDS))
 
 
 def list_reports(directory: Path) -> list[ReportFiles]:

@@ -6,14 +6,13 @@ from urllib.parse import quote
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
-from orchard_app.reports.archive import ReportFiles, list_reports
+from orchard_app.reports.archive import KINDS, ReportFiles, list_reports
 from orchard_app.reports.facts import gather
 from orchard_app.web.orchard import TheOrchard
 from orchard_app.web.rendering import as_json
 
 router = APIRouter()
 
-_KINDS = ReportFiles._fields[1:]
 # A report carries its style and pictures within itself, and runs no script.
 _REPORT_POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -38,7 +37,7 @@ def new_report(orchard: TheOrchard) -> Response:
 
 @router.get("/reports/{file_name}")
 def get_report(orchard: TheOrchard, file_name: str) -> FileResponse:
-    kept = (getattr(files, kind) for files in list_reports(orchard.directory) for kind in _KINDS)
+    kept = (getattr(files, kind) for files in list_reports(orchard.directory) for kind in KINDS)
     if path := next((path for path in kept if path.name == file_name and path.exists()), None):
         is_html = path.suffix == ".html"
         return FileResponse(
@@ -48,5 +47,5 @@ def get_report(orchard: TheOrchard, file_name: str) -> FileResponse:
 
 
 def links_of(files: ReportFiles) -> dict[str, str]:
-    links = {kind: f"/api/v1/reports/{quote(getattr(files, kind).name)}" for kind in _KINDS}
+    links = {kind: f"/api/v1/reports/{quote(getattr(files, kind).name)}" for kind in KINDS}
     return {"name": files.name, **links}
