@@ -57,6 +57,14 @@ def test_a_humidity_that_reads_low_gives_unknown(store):
     assert "humidity" in risk.reason
 
 
+@pytest.mark.parametrize(
+    ("rain_hours_ago", "level"), [(SHOWER, "unknown"), (range(120, 134), "low")]
+)
+def test_a_dead_rain_gauge_gives_unknown_while_it_hides_an_infection(store, rain_hours_ago, level):
+    risk = risk_of(store, weather(NOW, rain_hours_ago=rain_hours_ago).assign(rain_mm=0.0))
+    assert (risk.level, "gauge" in risk.reason) == (level, level == "unknown")
+
+
 def test_a_node_that_lost_its_air_sensor_gives_unknown(store):
     readings = weather(NOW)
     readings.loc[NOW - 5 * HOUR :, ["air_temp_c", "humidity_pct"]] = float("nan")

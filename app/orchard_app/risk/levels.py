@@ -99,6 +99,8 @@ def level_of(risk: BlockRisk, unseen_hours: int, now: datetime, today: date) -> 
         return "watch", f"Frost of {frosts[-1].low_c:g} °C may have killed buds."
     if unseen_hours >= HIDING_HOURS:
         return "unknown", f"{unseen_hours} hours of the last 4 days have no usable weather."
+    if (wet_until := risk.season.rainless_wet_until) and now - wet_until <= REACH_BACK:
+        return "unknown", "A long wet spell left no rain in the gauge. If it works, that was dew."
     if progress_pct := risk.season.scab_progress_pct:
         return "watch", f"A wet period is {progress_pct:.0f} % of the way to a scab infection."
     if any(day <= today + LESIONS_SOON for day in risk.lesions_due(today)):
