@@ -55,18 +55,13 @@ def present(fields: Mapping[str, float | str | None]) -> Fields:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def select(influx: Influx, query: str, **params: str) -> Points:
-    """The rows of a query that groups by every tag."""
-    return {
-        key(time_ms, **series.tags): present(dict(zip(series.columns[1:], values, strict=True)))
-        for series in influx.series(query, **params)
-        for time_ms, *values in series.values
-    }
-
-
 def read(influx: Influx, measurement: str, scope: Scope) -> Points:
     query = f"SELECT * FROM {measurement} WHERE {scope.where} GROUP BY *"
-    return select(influx, query, **scope.params)
+    return {
+        key(time_ms, **series.tags): present(dict(zip(series.columns[1:], values, strict=True)))
+        for series in influx.series(query, **scope.params)
+        for time_ms, *values in series.values
+    }
 
 
 def write(influx: Influx, measurement: str, points: Points) -> None:

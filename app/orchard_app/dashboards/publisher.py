@@ -1,4 +1,4 @@
-"""Keeps the dashboards' measurements up to date: in `orchard serve`, and after an import."""
+"""Keeps the dashboards' measurements up to date while `orchard serve` runs."""
 
 import time
 from contextlib import closing

@@ -1,7 +1,7 @@
 """Each node's days, weeks and months, in the orchard's zone.
 
 Continuous queries exist only in InfluxDB 1.x, tasks only in 2.x, and neither looks back for late
-readings. So the server sums up each day, and the result is written back from here.
+readings. Nor could they apply the checks that need days of sight. So each day is summed up here.
 """
 
 import itertools
@@ -9,9 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from orchard_app.dashboards.mirror import Fields, Key, Points, Scope, mirror, read, select, to_ms
+import pandas as pd
+
+from orchard_app.dashboards.mirror import Fields, Key, Points, Scope, key, mirror, read, to_ms
 from orchard_core.quantities import QUANTITIES
 from orchard_ingest.influx import Influx
+from orchard_ingest.stores import Store
 
 MEASUREMENTS = ("daily", "weekly", "monthly")
 
@@ -22,13 +25,15 @@ _STATISTICS = dict.fromkeys(QUANTITIES, ("mean", "min", "max", "count")) | {
     "rain_mm": ("sum", "count"),
     "leaf_wet_pct": ("mean", "count"),
 }
+_ALL_STATISTICS = set(itertools.chain(*_STATISTICS.values()))
+_EXTREMES = {"min": min, "max": max}
 _PERIOD_STARTS: dict[str, Callable[[date], date]] = {
     "weekly": lambda day: day - day.weekday() * _DAY,
     "monthly": lambda day: day.replace(day=1),
 }
 
 
-def summarise(influx: Influx, scope: Scope, zone: tzinfo) -> None:
+def summarise(influx: Influx, store: Store, scope: Scope, zone: tzinfo) -> None:
     """Make again the days, weeks and months that the scope touches."""
     first, last = (_day_of(ms, zone) for ms in (scope.start_ms, scope.stop_ms - 1))
     days = [first + number * _DAY for number in range((last - first).days + 1)]
@@ -38,7 +43,7 @@ def summarise(influx: Influx, scope: Scope, zone: tzinfo) -> None:
         nodes, some = scope.nodes[node : node + _NODES_AT_ONCE], days[day : day + _DAYS_AT_ONCE]
         edges_ms = [_midnight_ms(each, zone) for each in [*some, some[-1] + _DAY]]
         part = Scope(edges_ms[0], edges_ms[-1], nodes)
-        mirror(influx, "daily", part, _days(influx, nodes, edges_ms))
+        mirror(influx, "daily", part, _days(store, nodes, edges_ms))
         for measurement in _PERIOD_STARTS:
             _roll_up(influx, measurement, part, zone)
 
@@ -51,28 +56,21 @@ def _midnight_ms(day: date, zone: tzinfo) -> int:
     return to_ms(datetime.combine(day, time(), zone))
 
 
-def _days(influx: Influx, nodes: Sequence[str], edges_ms: Sequence[int]) -> Points:
-    """One query for each run of days of one length, so the server needs no zone of its own."""
-    columns = ", ".join(
-        f"{statistic}({quantity}) AS {quantity}_{statistic}"
-        for quantity, statistics in _STATISTICS.items()
-        for statistic in statistics
-    )
+def _days(store: Store, nodes: Sequence[str], edges_ms: Sequence[int]) -> Points:
+    edges = pd.to_datetime(list(edges_ms), unit="ms", utc=True)
     points: Points = {}
-    days = itertools.pairwise(edges_ms)
-    for length_ms, same in itertools.groupby(days, key=lambda day: day[1] - day[0]):
-        run = list(same)
-        scope = Scope(run[0][0], run[-1][1], nodes)
-        points |= select(
-            influx,
-            f"SELECT {columns} FROM cleaned WHERE {scope.where} "
-            f"GROUP BY time({length_ms}ms, {scope.start_ms % length_ms}ms), node fill(none)",
-            **scope.params,
-        )
-    return {
-        at: {name: round(float(value), 4) for name, value in fields.items()}
-        for at, fields in points.items()
-    }
+    for node in nodes:
+        readings = store.read_cleaned(node, edges[0], edges[-1] - timedelta(milliseconds=1))
+        by_day = readings.groupby(edges.searchsorted(readings.index, "right") - 1)
+        tables = {name: by_day.agg(name).round(4).to_dict("index") for name in _ALL_STATISTICS}
+        for day, counts in tables["count"].items():
+            if fields := {
+                f"{quantity}_{statistic}": float(tables[statistic][day][quantity])
+                for quantity, count in counts.items()
+                for statistic in (_STATISTICS[quantity] if count else ())
+            }:
+                points[key(edges_ms[day], node=node)] = fields
+    return points
 
 
 def _roll_up(influx: Influx, measurement: str, days: Scope, zone: tzinfo) -> None:
@@ -96,12 +94,6 @@ def _merged(days: list[Fields]) -> Fields:
             values = [float(day[f"{quantity}_{statistic}"]) for day in measured]
             if statistic == "mean":
                 values = [v * n / sum(counts) for v, n in zip(values, counts, strict=True)]
-            value = (
-                min(values)
-                if statistic == "min"
-                else max(values)
-                if statistic == "max"
-                else sum(values)
-            )
+            value = _EXTREMES[statistic](values) if statistic in _EXTREMES else sum(values)
             merged[f"{quantity}_{statistic}"] = round(value, 4)
     return merged

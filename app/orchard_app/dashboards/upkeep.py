@@ -9,6 +9,7 @@ from orchard_app.dashboards.mirror import Points, Scope, key, mirror, to_ms, wri
 from orchard_app.dashboards.summaries import MEASUREMENTS, summarise
 from orchard_app.settings import Settings
 from orchard_core.errors import ServerError
+from orchard_ingest.cleaning import COMPLETE_MARGIN_S
 from orchard_ingest.influx import Influx
 from orchard_ingest.revisions import MARK_MS, RECENT_MS, Mark, close_marks, open_marks
 from orchard_ingest.stores import Store
@@ -17,6 +18,7 @@ VERSION = 1
 ALL_TIME = Scope(-9 * 10**12, 9 * 10**12)  # About as far as InfluxDB counts.
 
 _HOUR_MS = 3_600_000
+_REACH_MS = COMPLETE_MARGIN_S * 1000  # A reading can change the verdict on those this far away.
 
 
 def stored_nodes(influx: Influx) -> list[str]:
@@ -55,7 +57,8 @@ def update_summaries(influx: Influx, store: Store, settings: Settings, now: date
         ends_ms = [to_ms(time) for span in store.nodes() for time in (span.first, span.last)]
         scopes = [Scope(min(ends_ms), max(ends_ms) + 1, nodes)] if ends_ms else []
     for scope in scopes:
-        summarise(influx, scope, zone)
+        widened = Scope(scope.start_ms - _REACH_MS, scope.stop_ms + _REACH_MS, scope.nodes)
+        summarise(influx, store, widened, zone)
     close_marks(influx, marks)
     state_at = key(now_ms // _HOUR_MS * _HOUR_MS)
     write(influx, "summaries", {state_at: {"version": VERSION, "zone": str(zone)}})

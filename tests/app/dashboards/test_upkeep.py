@@ -75,6 +75,17 @@ def test_summaries_follow_late_readings(database, store, update, zone):
     assert not open_marks(database)
 
 
+def test_summaries_leave_out_a_fault_that_takes_days_to_see(database, store, update):
+    wide = readings(8)
+    highest_c = wide["air_temp_c"].max()
+    wide.iloc[500:680, wide.columns.get_loc("air_temp_c")] += 15
+    store.add_frame("a", wide)
+    update()
+    assert database.query("SELECT max(air_temp_c) FROM cleaned")[0]["max"] > highest_c + 5
+    assert database.query("SELECT max(air_temp_c_max) FROM daily")[0]["max"] < highest_c + 1
+    assert_summarised(database, store.read_cleaned("a"))
+
+
 def test_live_readings_need_no_mark_even_if_nothing_ran_for_days(database, store, update):
     now = datetime.now(UTC)
     update(now=now - timedelta(days=1))
