@@ -14,7 +14,7 @@ from orchard_fusion.datasets.decoding import decode_photos
 from orchard_fusion.evaluation.metrics import Figures, masks, naming
 from orchard_fusion.evaluation.outcomes import examine_all
 from orchard_fusion.examiner import Examiner
-from orchard_fusion.lessons import finish_model
+from orchard_fusion.lessons import finish_model, prepare_output
 from orchard_models.examples import Example, WeatherPool
 from orchard_models.networks.base import Network
 from orchard_models.networks.fusion import Fusion
@@ -61,6 +61,7 @@ def teach(
     on_progress: OnProgress,
 ) -> None:
     """Train the network on the labels and on the answers of `model`, and write it."""
+    prepare_output(out)
     teacher = load_network(model)
     if unknown := {d for e in examples for d in e.diseases or ()} - set(teacher.spec.diseases):
         raise UsageError(f"{model} does not know {min(unknown)}. Train it on these photos first.")

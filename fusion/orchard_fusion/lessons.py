@@ -52,10 +52,10 @@ def train_model(
     export: bool = True,
 ) -> Path:
     """Train, write the weights and the model file, and return the last file written."""
+    prepare_output(out)
     earlier = load_network(lesson.earlier) if lesson.earlier else None
     teacher = load_network(lesson.teacher) if lesson.teacher else None
-    known = earlier or teacher
-    spec = _spec(examples, lesson, earlier.spec if earlier else None, known.spec if known else None)
+    spec = _spec(examples, lesson, *(known.spec if known else None for known in (earlier, teacher)))
     if teacher and teacher.spec.diseases != spec.diseases:
         raise UsageError(f"{lesson.teacher} knows other diseases than this model must learn.")
 
@@ -84,13 +84,17 @@ def train_model(
     return finish_model(trainer(network, data, plan, teacher), out, on_progress, export)
 
 
+def prepare_output(out: Path) -> None:
+    """Call first, so that a wrong name costs no time."""
+    if out.suffix != ".onnx" or out.resolve() == DEFAULT_MODEL.resolve():
+        raise UsageError(f"{out} can't be written. Name an .onnx file of your own.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+
 def finish_model(
     trainer: Trainer, out: Path, on_progress: OnProgress | None, export: bool = True
 ) -> Path:
     """Run the trainer to its end, or on from where it was interrupted, and write the files."""
-    if out.suffix != ".onnx" or out.resolve() == DEFAULT_MODEL.resolve():
-        raise UsageError(f"{out} can't be written. Name an .onnx file of your own.")
-    out.parent.mkdir(parents=True, exist_ok=True)
     network, state_file = trainer.network, out.with_suffix(".unfinished")
     trainer.run(on_progress, state_file)
     if isinstance(network, Fusion):
@@ -112,11 +116,14 @@ def _rare(examples: Sequence[Example], spec: ModelSpec) -> list[str]:
 
 
 def _spec(
-    examples: Sequence[Example], lesson: Lesson, earlier: ModelSpec | None, known: ModelSpec | None
+    examples: Sequence[Example],
+    lesson: Lesson,
+    earlier: ModelSpec | None,
+    teacher: ModelSpec | None,
 ) -> ModelSpec:
     if earlier and lesson.arch not in (None, earlier.arch):
         raise UsageError(f"{lesson.earlier} is a {earlier.arch} model. Leave out --arch.")
-    spec = spec_for(lesson.arch or "fusion", examples, known)
+    spec = spec_for(lesson.arch or "fusion", examples, earlier or teacher)
     if not spec.diseases:
         raise UsageError("None of the training photos is labelled with a disease.")
     if earlier:

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import msgspec
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from orchard_core.errors import InputError
+from orchard_core.files import write_durably
 from orchard_models.networks.base import Network
 from orchard_models.networks.registry import build_network
 from orchard_models.spec import METADATA_KEY, ModelSpec, decode_spec
@@ -20,13 +21,9 @@ def weights_path(model: Path) -> Path:
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], spec: ModelSpec) -> None:
-    """Replaces the file in one step, so that a crash leaves the old one whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    save_file(plain, partial, {METADATA_KEY: msgspec.json.encode(spec).decode()})
-    partial.chmod(0o644)
-    partial.replace(path)
+    write_durably(path, save(plain, {METADATA_KEY: msgspec.json.encode(spec).decode()}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], ModelSpec]:

@@ -12,6 +12,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from orchard_core.files import write_durably
 from orchard_models.networks.base import Network
 from orchard_models.runtime import Prediction
 from orchard_models.spec import METADATA_KEY
@@ -64,9 +65,7 @@ def export_network(network: Network, path: Path) -> None:
 
 def write_model(model: onnx.ModelProto, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    partial.replace(path)
+    write_durably(path, model.SerializeToString())
 
 
 def store_in_half_precision(graph: onnx.GraphProto) -> None:
