@@ -4,7 +4,7 @@ import json
 import math
 import struct
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import starmap
@@ -36,7 +36,7 @@ _PlainReading = msgspec.defstruct(
     ],
     gc=False,
 )
-_decode_plain = msgspec.json.Decoder(
+_decode_plain: Callable[[bytes], Any] = msgspec.json.Decoder(
     msgspec.defstruct("_Plain", [("boot", str), ("readings", list[_PlainReading])])  # type: ignore[valid-type]
 ).decode
 _SEQ, _TIME, _UNCERTAIN = map(attrgetter, ("seq", "time", "time_uncertain"))

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 QUICK_KERNEL = 3
 
@@ -34,7 +35,7 @@ class _WithQuickGradients(torch.autograd.Function):
         for y, x in product(range(0, kernel - 1, 2), repeat=2):  # Quick kernels tile the whole.
             tile = of_weight[:, :, y : y + QUICK_KERNEL, x : x + QUICK_KERNEL]
             seen = padded[:, :, y : y + rows, x : x + columns]
-            tile.copy_(nn.grad.conv2d_weight(seen, tile.shape, spread, groups=width))
+            tile.copy_(conv2d_weight(seen, tile.shape, spread, groups=width))
         return of_grid, of_weight, None
 
 
