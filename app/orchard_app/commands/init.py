@@ -27,12 +27,15 @@ def command(directory: Path, zone: ZoneInfo | None) -> None:
     path = directory / SETTINGS_FILE
     if path.exists():
         raise UsageError(f"{path} exists already. Edit it, or remove it to start again.")
-    zone = zone or ZoneInfo(get_localzone_name() or "UTC")
+    is_guess, zone = zone is None, zone or ZoneInfo(get_localzone_name() or "UTC")
     template = files("orchard_app.settings").joinpath("template.toml").read_text("utf-8")
     directory.mkdir(parents=True, exist_ok=True)
     path.write_text(template.format(timezone=zone, year=datetime.now(zone).year), "utf-8")
     click.echo(path)
-    click.echo(
-        f"Check its time zone ({zone}), add your blocks, then run: orchard serve --dir {directory}",
-        err=True,
-    )
+    if is_guess:
+        click.echo(
+            f"Its timezone is this computer's, {zone}. Logger files and photos will be read in it: "
+            "if the orchard's is another, change it before you import any.",
+            err=True,
+        )
+    click.echo(f"Add your blocks to it, then run: orchard serve --dir {directory}", err=True)

@@ -10,6 +10,8 @@ from orchard_app.commands.options import directory_option, influx_option, kafka_
 from orchard_app.commands.stage import pipeline_for
 from orchard_app.settings import load_settings
 
+_LOOPBACK_ONLY = "A node on another computer can't reach that without --mqtt-listen 0.0.0.0:1883."
+
 
 @click.command()
 @directory_option
@@ -44,4 +46,6 @@ def command(directory: Path, port: int | None, host: str | None, **addresses: st
     stop_on_sigterm()
     with suppress(KeyboardInterrupt), pipeline_for(directory, settings) as pipeline:
         click.echo(f"Taking readings at {pipeline.mqtt_url}.", err=True)
+        if not (settings.servers.mqtt or settings.servers.mqtt_listen):
+            click.echo(_LOOPBACK_ONLY, err=True)
         serve(directory, replace(settings, web=web), pipeline)

@@ -32,6 +32,12 @@ def test_init_writes_settings_that_load_with_every_example_switched_on(tmp_path)
     assert load_settings(tmp_path) == found
 
 
+def test_init_says_when_the_zone_is_a_guess(tmp_path):
+    for options, is_guess in (([], True), (["--tz", "UTC"], False)):
+        result = CliRunner().invoke(main, ["init", "--dir", f"{tmp_path}/{is_guess}", *options])
+        assert ("this computer's" in result.stderr) == is_guess
+
+
 def test_a_file_saved_by_notepad_loads(tmp_path):
     text = '[[blocks]]\r\nname = "Côte"\r\nstages.green_tip = "2025-03-28"\r\n'
     (tmp_path / "orchard.toml").write_bytes(text.encode("utf-8-sig"))
