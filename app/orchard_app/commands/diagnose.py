@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,7 @@ from orchard_ingest.files.hints import Hints
 
 MAX_WORKERS = 8
 NO_BLOCK_FOUND = "Recorded in no block, as it has no GPS place in one; --block names it."
+ALONE = re.compile(r"Judged from the (photo|video) alone\.")
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -92,8 +94,15 @@ def command(
             diagnoser, at = Diagnoser(model, threads=threads), _parse_time(at_text, zone)
             judge = partial(diagnoser.diagnose, weather=source, zone=zone, at=at)
             answers = _in_order(judge, files, workers)
-        all_read = _print_and_save(answers, files, as_json, masks, overlays, fill)
-    if not all_read or (weather and not source):
+        is_list = len(files) > 1 and not as_json
+        if without_weather := is_list and not (source or directory):
+            answers = map(_without_remark_on_weather, answers)  # It is made once, at the end.
+        statuses = _print_and_save(answers, files, as_json, masks, overlays, fill)
+    if is_list:
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+        remark = " Judged from the pictures alone, without weather." if without_weather else ""
+        click.echo(f"{len(files):,} files: {counts}.{remark}", err=True)
+    if statuses["error"] or (weather and not source):
         sys.exit(1)
 
 
@@ -193,6 +202,10 @@ def _in_order(judge: Judge, files: Iterable[str], workers: int) -> Iterator[Diag
         pool.shutdown(cancel_futures=True)
 
 
+def _without_remark_on_weather(found: Diagnosis) -> Diagnosis:
+    return replace(found, message=ALONE.sub("", found.message or "").strip() or None)
+
+
 def _print_and_save(
     answers: Iterable[Diagnosis],
     files: Sequence[str],
@@ -200,12 +213,13 @@ def _print_and_save(
     masks: Path | None,
     overlays: Path | None,
     fill: str,
-) -> bool:
-    """Whether every file could be read."""
+) -> Counter[str]:
+    """How many answers had each status."""
     mask_folder = PictureFolder(masks, files) if masks else None
     overlay_folder = PictureFolder(overlays, files) if overlays else None
-    all_read = True
+    statuses: Counter[str] = Counter()
     for found in answers:
+        statuses[found.status] += 1
         line = found.to_json()
         if mask_folder:
             mask_path = mask_folder.save_mask(found)
@@ -213,10 +227,9 @@ def _print_and_save(
         if overlay_folder:
             overlay_folder.save_overlays(found, by_diffusion=fill == "diffusion")
         if found.status == "error":
-            all_read = False
             click.echo(f"Error: {found.message}", err=True)
         if as_json:
             click.echo(json.dumps(line))
         elif found.status != "error":
             click.echo(click.format_filename(describe(found)))  # A name may not be UTF-8.
-    return all_read
+    return statuses
