@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import re
 from datetime import timedelta
@@ -38,6 +39,14 @@ def test_looking_back(client):
     at = (this_hour() - timedelta(days=3)).isoformat()
     assert client.get("/api/v1/blocks/Wet", params={"at": at}).json()["level"] == "low"
     assert "looking back" in client.get("/", params={"at": at}).text
+
+
+def test_a_block_whose_readings_are_long_past_leads_back_to_them(client):
+    at = this_hour() + timedelta(days=400)
+    page = client.get("/block", params={"name": "Wet", "at": at.isoformat()}).text
+    link, day = re.search(r'href="([^"]+)">Go back to the last ones, of ([^<]+)', page).groups()
+    assert re.fullmatch(r"\d+ \w+ 20\d\d", day)
+    assert "infection began" in client.get(html.unescape(link)).text
 
 
 def test_nodes_and_their_hours(client):

@@ -42,7 +42,7 @@ def today(request: Request, orchard: TheOrchard, at: At) -> Response:
         levels={level: levels[level] for level in LEVELS if levels[level]},
         all_silent_since=last_heard if moment["now"] - last_heard > _LONG_AGO else None,
         has_unplaced=any(
-            orchard.records.diagnoses(NO_BLOCK, status=status, limit=1)
+            orchard.records.diagnoses(NO_BLOCK, end=at, status=status, limit=1)
             for status in ("diseased", "healthy", "unsure")
         ),
         unjudged_nodes=orchard.board.unjudged_nodes,

@@ -1,6 +1,6 @@
 """Turns values into HTML, JSON and the words that the page uses for them."""
 
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from orchard_agronomy.scales import horsfall_barratt_grade
+from orchard_agronomy.season import DATES_LAST
 from orchard_app.reports import phrases
 from orchard_app.risk.levels import REACH_BACK, spoken
 from orchard_core.quantities import QUANTITIES
@@ -20,6 +21,13 @@ from orchard_core.quantities import QUANTITIES
 def _local(context: jinja2.runtime.Context, time: datetime, pattern: str = "%a {} %b %H:%M") -> str:
     local = time.astimezone(context["zone"])
     return local.strftime(pattern.format(local.day))
+
+
+@jinja2.pass_context
+def _day(context: jinja2.runtime.Context, when: date) -> str:
+    """With its year, if it could be mistaken for this season's."""
+    day = when.astimezone(context["zone"]).date() if isinstance(when, datetime) else when
+    return phrases.day(day) + (f" {day.year}" if context["today"] - day > DATES_LAST else "")
 
 
 def _percent(value: float | None) -> str:
@@ -58,7 +66,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "local": _local,
-    "day": phrases.day,
+    "day": _day,
     "percent": _percent,
     "report_title": _report_title,
     "spoken": spoken,
