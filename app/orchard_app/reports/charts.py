@@ -137,7 +137,11 @@ def _dates(across: _Scale, zone: ZoneInfo, y: float) -> Iterator[Shape]:
 def _curve(xs: list[float], values: Floats, scale: _Scale, colour: str) -> Iterator[Shape]:
     points = list(zip(xs, scale.each(values), strict=True))
     for unbroken in np.ma.clump_unmasked(np.ma.masked_invalid(values)):
-        yield Line(points[unbroken], colour)
+        run = points[unbroken]
+        if len(run) == 1:  # A line through one point would not show.
+            yield Box(run[0][0] - 1, run[0][1] - 1, 2, 2, colour)
+        else:
+            yield Line(run, colour)
 
 
 def _rain(xs: list[float], rain_mm: Floats, panel: _Scale) -> Iterator[Shape]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -13,10 +14,10 @@ from orchard_agronomy.events import Frost, Infection
 from orchard_agronomy.season import DATES_LAST
 from orchard_agronomy.timeline import HOUR
 from orchard_app import scouting
-from orchard_app.records import NO_BLOCK, Record, Records
+from orchard_app.records import Record, Records
 from orchard_app.risk import BlockRisk, RiskBoard
 from orchard_app.scouting import Tally, Visit
-from orchard_app.settings import Block, Settings
+from orchard_app.settings import Settings
 from orchard_core.errors import ServerError
 from orchard_ingest.stores import Store
 from orchard_models.spec import WINDOW_DAYS
@@ -121,10 +122,11 @@ def gather(records: Records, board: RiskBoard, start: datetime, end: datetime) -
         }
     for name, last in records.last_scouted(end).items():
         if name not in risks and end - last < DATES_LAST:
-            reason = "Its photos have no position within a block." if name == NO_BLOCK else ""
-            risks[name] = BlockRisk.unknown(Block(name), reason or "It is not in the settings.")
+            risks[name] = BlockRisk.unlisted(name)
+    photos = WORST_PHOTOS if len(risks) < MANY_BLOCKS else WORST_PHOTOS // 2
+    zone = board.settings.zone
     blocks = [
-        _block_facts(records, board.settings, risk, weather.get(risk.node or ""), start, end)
+        _block_facts(records, zone, risk, weather.get(risk.node or ""), start, end, photos)
         for risk in risks.values()
     ]
     return Facts(board.settings, start, end, blocks, outage)
@@ -132,11 +134,12 @@ def gather(records: Records, board: RiskBoard, start: datetime, end: datetime) -
 
 def _block_facts(
     records: Records,
-    settings: Settings,
+    zone: ZoneInfo,
     risk: BlockRisk,
     weather: Weather | None,
     start: datetime,
     end: datetime,
+    photos: int,
 ) -> BlockFacts:
     name, season = risk.block.name, risk.season
     tally = scouting.tally(
@@ -144,11 +147,10 @@ def _block_facts(
     )
     scouted = bool(tally.examined or tally.picked or tally.photos)
     since = min(start, end - DATES_LAST)
-    visits = _this_season(scouting.visits(records, settings.zone, name, since, end))
-    photos = WORST_PHOTOS if len(settings.blocks) < MANY_BLOCKS else WORST_PHOTOS // 2
+    visits = _this_season(scouting.visits(records, zone, name, since, end))
     photos_from = start
     if visits and not scouted:
-        photos_from = datetime.combine(visits[-1].day, datetime.min.time(), settings.zone)
+        photos_from = datetime.combine(visits[-1].day, datetime.min.time(), zone)
     return BlockFacts(
         risk,
         weather,

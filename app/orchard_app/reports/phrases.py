@@ -16,7 +16,7 @@ REACH_BACK_ADVICE = (
 
 
 def words(name: str) -> str:
-    return name.replace("_", " ")
+    return "disease complex" if name == "complex" else name.replace("_", " ")
 
 
 def listed(names: Iterable[str]) -> str:

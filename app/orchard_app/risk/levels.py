@@ -40,6 +40,13 @@ class BlockRisk:
     def unknown(cls, block: Block, reason: str) -> "BlockRisk":
         return cls(block, "unknown", reason, None, [], None)
 
+    @classmethod
+    def unlisted(cls, name: str) -> "BlockRisk":
+        """For scouting filed under a name that the settings lack, or under none."""
+        if name:
+            return cls.unknown(Block(name), "This block is not in orchard.toml.")
+        return cls.unknown(Block(name), "These photos are in no block. Place them on the page.")
+
     @property
     def rank(self) -> int:
         """0 is the worst."""

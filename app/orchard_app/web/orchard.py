@@ -51,7 +51,7 @@ class Orchard:
     def rows(self, at: datetime | None) -> list[BlockRow]:
         """Every block, worst first: by level, then by what scouts last found."""
         latest, risks = latest_visits(self.records, self.settings.zone, at), self.risks(at)
-        unlisted = [_unlisted(name) for name in latest if name and name not in risks]
+        unlisted = [BlockRisk.unlisted(name) for name in latest if name and name not in risks]
         rows = []
         for risk in [*risks.values(), *unlisted]:
             visit = latest.get(risk.block.name)
@@ -73,7 +73,7 @@ class Orchard:
         if risk := self.risks(at).get(name):
             return risk
         if name in self.records.last_scouted():
-            return _unlisted(name)
+            return BlockRisk.unlisted(name)
         raise HTTPException(404, f"There is no block {name!r}.")
 
     def block_names(self) -> list[str]:
@@ -122,10 +122,6 @@ class Orchard:
             took_s = time.monotonic() - started_s
             self._kept = risks if risks and len(risks) > _FEW_BLOCKS else None
             pause_s = min(max(10 * took_s, _REFRESH_S[0]), _REFRESH_S[1])
-
-
-def _unlisted(name: str) -> BlockRisk:
-    return BlockRisk.unknown(Block(name), "This block is not in orchard.toml.")
 
 
 def _badness(row: BlockRow) -> tuple[int, float, float]:

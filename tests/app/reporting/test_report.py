@@ -97,6 +97,18 @@ def test_scripts_that_need_shaping_or_have_no_font_do_not_stop_the_pdf(tmp_path)
     assert "बाग 🍎" in page and "Methods" in pdf
 
 
+def test_a_new_nodes_first_hour_shows_in_its_chart(tmp_path, store):
+    store.add_frame("new", weather().iloc[-4:-1])
+    report(tmp_path)
+    assert list_reports(tmp_path)[0].html.read_text("utf-8").count('width="2" height="2"') == 2
+
+
+def test_photos_in_no_block_are_reported_with_what_to_do(tmp_path, records):
+    add(records, "a", diseased(3, "complex"), block="")
+    page, _, rows = report(tmp_path)
+    assert "Place them" in rows["No block"]["action"] and "Disease complex 3.0 %" in page
+
+
 def test_an_empty_orchard_is_not_called_well(tmp_path):
     page, pdf, rows = report(tmp_path)
     assert "nothing is known" in page and "nothing is known" in pdf and not rows
