@@ -35,7 +35,7 @@ def by_hour(flagged: pd.DataFrame) -> pd.DataFrame:
     counts = np.bincount(cells, used, math.prod(shape)).reshape(shape)
     sums = np.bincount(cells, np.where(used, values, 0), math.prod(shape)).reshape(shape)
     columns = {}
-    for code in np.flatnonzero(np.bincount(codes)):
+    for code in np.flatnonzero(np.bincount(codes)).tolist():
         name = quantities.categories[code]
         divisors = np.where(counts[code], 1 if name == "rain_mm" else counts[code], np.nan)
         columns[name] = sums[code] / divisors
