@@ -29,9 +29,9 @@ class Examiner:
     def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
         """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
         verdict = judge(prediction, self.model.spec)
-        flaws = find_flaws(picture, verdict.mask, verdict.organ)
-        advice = [ADVICE[flaw] for flaw in flaws.names]
         status = verdict.status
+        flaws = find_flaws(picture, verdict.mask, verdict.organ, looks_healthy=status == "healthy")
+        advice = [ADVICE[flaw] for flaw in flaws.names]
         if status == "rejected":
             advice = advice or [NOTHING_FOUND]
         elif flaws.grave or (advice and status == "healthy"):

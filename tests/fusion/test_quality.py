@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from orchard_fusion.arrays import fit_mask
+from orchard_fusion.arrays import fit_mask, stretch
 from orchard_fusion.drawn import draw_leaf
 from orchard_fusion.examiner import Examiner
 from orchard_fusion.quality import find_flaws
@@ -38,6 +38,24 @@ def test_shake_in_any_direction_is_blur(streak):
     assert find_flaws(cv2.filter2D(PICTURE, -1, streak / streak.sum()), MASK, "leaf").names == (
         "blurred",
     )
+
+
+@pytest.mark.parametrize("angle_deg", [22, 68, 112, 158])
+def test_grain_does_not_hide_a_slanting_shake(angle_deg):
+    turn = cv2.getRotationMatrix2D((7, 7), angle_deg, 1)
+    streak = cv2.warpAffine(np.pad(np.ones((1, 15)), ((7, 7), (0, 0))), turn, (15, 15))
+    shaken = cv2.filter2D(stretch(PICTURE, 256), -1, streak / streak.sum())
+    grain = np.random.default_rng(0).normal(0, 3, shaken.shape)
+    grainy = (shaken + grain).clip(0, 255).astype(np.uint8)
+    assert find_flaws(grainy, MASK, "leaf").names == ("blurred",)
+
+
+def test_healthy_needs_better_light_than_a_disease_does():
+    dim = cv2.convertScaleAbs(PICTURE, alpha=60 / np.quantile(PICTURE.max(2)[MASK > 0], 0.9))
+    glaring = cv2.convertScaleAbs(PICTURE, alpha=250 / np.quantile(PICTURE[MASK > 0, 1], 0.72))
+    for flaw, picture in ("dark", dim), ("bright", glaring):
+        assert find_flaws(picture, MASK, "leaf").names == ()
+        assert find_flaws(picture, MASK, "leaf", looks_healthy=True).names == (flaw,)
 
 
 def test_a_sharp_background_does_not_excuse_a_blurred_leaf():
