@@ -68,6 +68,9 @@ def test_names_as_people_write_them(text, expected):
         ("Healthy", ()),
         ("", ()),
         ("?", None),
+        ("??", None),
+        ("\uff33cab", ("scab",)),  # A full-width S.
+        ("Re\u0301sine", ("résine",)),  # The accent as macOS stores it.
     ],
 )
 def test_a_cell_of_diseases(cell, expected):
@@ -90,6 +93,7 @@ def test_an_index_from_a_spreadsheet(tmp_path, encoding):
         ("image,diseases\na.jpg,scab,rust", "line 2: it has 3 cells"),
         ("image,diseases\na.jpg", "line 2: it has 1 cells"),  # Not "healthy".
         ('image,diseases\n"a.jpg,scab\nb.jpg,', "Check its quotes"),
+        ("image,diseases\na.jpg,N/A", "line 2: diseases is 'N/A'"),
         ("image,diseases\n", "holds no labelled photos"),
     ],
 )
@@ -119,7 +123,12 @@ def test_the_default_model_finds_an_organ_that_no_folder_names(tmp_path, caplog)
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.jpg", "in no folder"), ("north/scab/a.jpg", "'north' or 'scab'")]
+    ("name", "message"),
+    [
+        ("a.jpg", "in no folder"),
+        ("_/a.jpg", "in no folder"),
+        ("north/scab/a.jpg", "'north' or 'scab'"),
+    ],
 )
 def test_an_unclear_class_is_not_guessed(tmp_path, name, message):
     photo(tmp_path / name)
@@ -162,6 +171,20 @@ def test_a_box_names_the_disease_but_gives_no_area(tmp_path):
     box = {"label": "rust", "shape_type": "rectangle", "points": [[1, 1], [30, 30]]}
     example = labelme(tmp_path, {"label": "leaf", "points": LEFT_HALF}, box)
     assert (example.diseases, example.mask) == (("rust",), None)
+
+
+def test_a_shape_type_in_another_case_keeps_its_area(tmp_path):
+    example = labelme(tmp_path, {"label": "leaf", "shape_type": " Polygon", "points": LEFT_HALF})
+    assert (example.mask > 0).mean() == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [({"label": ""}, "has no name"), ({"label": "scab", "shape_type": "blob"}, "'blob' is not")],
+)
+def test_an_unclear_shape_is_not_guessed(tmp_path, shape, message):
+    with pytest.raises(InputError, match=message):
+        labelme(tmp_path, {"points": LEFT_HALF, **shape})
 
 
 def test_only_an_outlined_leaf_is_healthy_not_an_untouched_photo(tmp_path):

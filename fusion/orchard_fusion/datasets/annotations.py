@@ -15,6 +15,7 @@ from PIL import Image
 from orchard_core.errors import InputError
 from orchard_fusion.arrays import Bytes
 from orchard_fusion.datasets.folders import split_among
+from orchard_fusion.datasets.names import fold
 from orchard_fusion.datasets.regions import Region, fill_polygons, outlined_example
 from orchard_fusion.datasets.text import beside, read_text
 from orchard_models.examples import Example
@@ -22,6 +23,9 @@ from orchard_models.examples import Example
 Side = Annotated[int, msgspec.Meta(gt=0, le=20_000)]
 Point = tuple[float, float]
 Locate = Callable[[Path], Path]  # From where a photo should be to where it is.
+# These name a disease, but no area. A mask is among them if it holds no pixels.
+AREALESS_SHAPES = {"rectangle", "oriented_rectangle", "rotation", "cuboid", "mask"}
+AREALESS_SHAPES |= {"line", "linestrip", "point", "points"}
 
 
 class Shape(msgspec.Struct):
@@ -86,7 +90,7 @@ def read_annotations(path: Path, root: Path, locate: Locate) -> list[Example]:
 
 def _shape_region(shape: Shape, file: LabelMe) -> Region:
     size = file.image_width, file.image_height
-    match shape.shape_type or "polygon":
+    match fold(shape.shape_type or "polygon"):
         case "polygon":
             return Region(shape.label, fill_polygons([shape.points], *size))
         case "circle":
@@ -98,7 +102,9 @@ def _shape_region(shape: Shape, file: LabelMe) -> Region:
             canvas, (left, top) = Image.new("L", size), shape.points[0]
             canvas.paste(Image.open(io.BytesIO(shape.mask)).convert("L"), (int(left), int(top)))
             return Region(shape.label, np.asarray(canvas))
-    return Region(shape.label, None)  # Boxes, lines and points name a disease, but no area.
+        case kind if kind in AREALESS_SHAPES:
+            return Region(shape.label, None)
+    raise ValueError(f"shape_type {shape.shape_type!r} is not known. Outline with polygons.")
 
 
 def _coco_examples(file: Coco, path: Path, locate: Locate, split: str) -> list[Example]:

@@ -26,7 +26,7 @@ def read_class_folders(root: Path) -> list[Example]:
 def _example(photo: Path, root: Path) -> Example:
     folders = photo.relative_to(root).parts[:-1]
     classes = [name for name in folders if fold(name) not in NO_CLASS_WORDS]
-    if not classes:
+    if not any(map(fold, classes)):
         raise InputError(
             f"{photo} lies in no folder that names its class. Sort the photos into folders such "
             f"as {root / 'healthy'} and {root / 'scab'}, or name the folder above."

@@ -1,6 +1,7 @@
 """Reads diseases, organs and splits out of the names that people give labels and folders."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 ORGAN_WORDS = {"leaf": "leaf", "leaves": "leaf", "fruit": "fruit", "fruits": "fruit"}
@@ -15,6 +16,7 @@ SPLIT_WORDS = {
 }
 HEALTHY_NAMES = {"healthy", "health", "normal"}
 UNNAMED_LESIONS = {"lesion", "lesions", "disease", "diseased", "unknown"}
+MISSING_VALUES = {"na", "n_a", "nan", "null"}  # Programs write these for an empty cell too.
 
 _OTHER_NAMES = {
     "cedar_rust": "rust",
@@ -41,7 +43,7 @@ class Label(NamedTuple):
 
 
 def fold(text: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", text.casefold()))
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def read_label(text: str) -> Label:
@@ -60,8 +62,10 @@ def read_label(text: str) -> Label:
 
 def read_disease_list(text: str) -> tuple[str, ...] | None:
     """An index's cell, with names set apart by spaces, commas, semicolons or "+"."""
-    if text.strip() == "?":
+    if "?" in text and not fold(text):
         return None
+    if fold(text) in MISSING_VALUES:
+        raise ValueError(f"diseases is {text!r}. Write healthy, or ? if it is not known.")
     joined = _JOINED.sub(lambda found: found[0].strip() + "_", text)
     return read_label(re.sub(r"[\s,;|]+", "+", joined)).diseases
 

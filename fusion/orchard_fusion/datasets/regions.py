@@ -39,6 +39,8 @@ def outlined_example(photo: Path, regions: Iterable[Region], split: str) -> Exam
     mask = np.zeros((MASK_PX, MASK_PX), np.uint8)
     labels, boxed, has_outline = [], False, False
     for name, pixels in regions:
+        if not fold(name):  # It would pass for sound tissue.
+            raise ValueError(f"a region of {photo.name} has no name. Name its organ or disease.")
         label = read_label(name)
         if label.organ in ("none", "other_plant"):
             continue
