@@ -17,7 +17,7 @@ from orchard_app.cli import main
 from orchard_fusion.drawn import draw_leaf
 from orchard_fusion.evaluation.metrics import masks, naming, severity_ranking
 from orchard_fusion.evaluation.outcomes import Outcome, Overlap, hausdorff_px
-from orchard_fusion.evaluation.sensors import sensor_table
+from orchard_fusion.evaluation.sensors import sensor_table, sensor_trials
 from orchard_fusion.examiner import Examiner
 from orchard_models.examples import Example
 from orchard_models.networks import edit
@@ -114,16 +114,25 @@ def test_evaluate_measures_the_default_model_with_and_without_weather(labelled):
     assert tables["masks"]["all"]["lesion_iou"] > 0.5
     pairings = tables["simulated_pairing"]
     assert len(pairings) == 8
-    assert pairings["clear, photo alone"]["right"] == tables["naming"]["all"]["right"]
+    alone = tables["naming"]["all"] | tables["masks"]["all"]
+    for name in "right", "precision", "recall", "f1", "calibration_error", "miou", "grade_accuracy":
+        assert pairings["clear, photo alone"][name] == alone[name]
+        assert name in pairings["clear, suited weather"]
     assert pairings["degraded, suited weather"]["probability_shift"] > 0
-    assert {p.name for p in (labelled / "plots").iterdir()} == {"confusion.png", "calibration.png"}
+    plots = {path.stem for path in (labelled / "plots").iterdir()}
+    assert plots == {
+        "confusion",
+        "calibration",
+        "confusion-with-weather",
+        "calibration-with-weather",
+    }
 
 
 def test_photos_with_their_own_weather_are_measured_with_it():
     window = np.full((WINDOW_HOURS, len(WINDOW_QUANTITIES)), 20, np.float32)
     picture = draw_leaf("rust", 1, size_px=256)[0]
     examples = [Example(picture, "leaf", ("rust",), window=own) for own in (window, None)]
-    row = sensor_table(Examiner(), examples, None, seed=0)["clear, own weather"]
+    row = sensor_table(sensor_trials(Examiner(), examples, None, seed=0))["clear, own weather"]
     assert row["photos"] == 1 and row["probability_shift"] > 0
 
 

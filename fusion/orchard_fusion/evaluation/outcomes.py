@@ -69,12 +69,9 @@ def hausdorff_px(one: Bytes, other: Bytes) -> float | None:
 
 
 def examine(
-    examiner: Examiner,
-    example: Example,
-    picture: Bytes,
-    window: Floats | None = None,
-    truth: Bytes | None = None,
+    examiner: Examiner, example: Example, picture: Bytes, window: Floats | None = None
 ) -> Outcome:
+    """A mask counts only where people drew both outline and lesions."""
     prediction = examiner.predict(picture, window)
     found = examiner.conclude(picture, prediction)
     assert prediction.diseases is not None and prediction.healthy is not None
@@ -82,7 +79,8 @@ def examine(
         zip(examiner.model.spec.diseases, prediction.diseases.tolist(), strict=True)
     )
     overlap = network_overlap = None
-    if truth is not None and prediction.tissue is not None:
+    if example.mask is not None and example.mask_by == "authors" and prediction.tissue is not None:
+        truth = read_mask(example.mask)
         overlap = Overlap.of(np.zeros_like(truth) if found.mask is None else found.mask, truth)
         network_overlap = Overlap.of(prediction.tissue.argmax(0).astype(np.uint8), truth)
     return Outcome(
@@ -98,14 +96,10 @@ def examine(
 
 
 def examine_all(examiner: Examiner, examples: Sequence[Example]) -> list[Outcome]:
-    """From the photos alone. Masks count only where people drew both outline and lesions."""
-
-    def one(row: int, picture: Bytes) -> Outcome:
-        example = examples[row]
-        mask = example.mask if example.mask_by == "authors" else None
-        return examine(examiner, example, picture, None, None if mask is None else read_mask(mask))
-
-    return for_each_picture(examples, one)
+    """From the photos alone."""
+    return for_each_picture(
+        examples, lambda row, picture: examine(examiner, examples[row], picture)
+    )
 
 
 def for_each_picture(

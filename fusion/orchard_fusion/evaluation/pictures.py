@@ -21,12 +21,16 @@ DECLINED = "declined"
 MOST_SHOWN = 6
 
 
-def write_pictures(folder: Path, examiner: Examiner, outcomes: Sequence[Outcome]) -> list[Path]:
+def write_pictures(
+    folder: Path, examiner: Examiner, outcomes: Sequence[Outcome], with_weather: Sequence[Outcome]
+) -> list[Path]:
     """Writes each picture that this model and these labels allow."""
     figures: dict[str, Figure] = {}
     shown = _one_of_each_disease(outcomes)
-    if single_truths(outcomes):
-        figures |= {"confusion": _confusion(outcomes), "calibration": _calibration(outcomes)}
+    for suffix, plotted in ("", outcomes), ("-with-weather", with_weather):
+        if single_truths(plotted):
+            figures[f"confusion{suffix}"] = _confusion(plotted)
+            figures[f"calibration{suffix}"] = _calibration(plotted)
     if shown and outcomes[0].expert_use is not None:
         figures["routing"] = _routing(examiner, shown)
     if shown and examiner.model.spec.arch == "edit" and importlib.util.find_spec("torch"):

@@ -6,19 +6,25 @@ import cv2
 import numpy as np
 
 from orchard_fusion.arrays import Bytes, Floats, stretch
-from orchard_fusion.evaluation.metrics import Figures, Table, mean, measured, naming
+from orchard_fusion.evaluation.metrics import Figures, Table, masks, mean, measured, naming
 from orchard_fusion.evaluation.outcomes import Outcome, examine, for_each_picture
 from orchard_fusion.examiner import Examiner
 from orchard_models.examples import Example, WeatherPool
 
-ALONE = "photo alone"
+ALONE, OWN, SUITED = "photo alone", "own weather", "suited weather"
 CONFIDENT = 0.8  # The probability of an answer that weather should not overturn.
 GAP_HOURS = 7 * 24
+SCORES = (
+    *("photos", "right", "wrong", "exact_set", "precision", "recall", "f1"),
+    *("calibration_error", "miou", "grade_accuracy"),
+)
+
+Trials = dict[tuple[str, str], list[Outcome]]  # By the photos' quality and the kind of window.
 
 
-def sensor_table(
+def sensor_trials(
     examiner: Examiner, examples: Sequence[Example], pool: WeatherPool | None, seed: int
-) -> Table:
+) -> Trials:
     """With a pool, every photo gets simulated pairings. Without, photos use their own windows."""
     examples = [
         example
@@ -37,13 +43,20 @@ def sensor_table(
             for kind, window in windows.items()
         }
 
-    trials = for_each_picture(examples, try_windows)
+    photos = for_each_picture(examples, try_windows)
+    return {trial: [photo[trial] for photo in photos] for trial in photos[0]}
+
+
+def sensor_table(trials: Trials) -> Table:
     return {
-        f"{quality}, {kind}": _compare(
-            [trial[quality, ALONE] for trial in trials], [trial[quality, kind] for trial in trials]
-        )
-        for quality, kind in trials[0]
+        f"{quality}, {kind}": _compare(trials[quality, ALONE], outcomes)
+        for (quality, kind), outcomes in trials.items()
     }
+
+
+def with_weather(trials: Trials) -> list[Outcome]:
+    """The clear photos, with their own weather or else with suited weather."""
+    return trials.get(("clear", OWN)) or trials.get(("clear", SUITED), [])
 
 
 def degrade(picture: Bytes, random: np.random.Generator) -> Bytes:
@@ -57,13 +70,13 @@ def _windows(
 ) -> dict[str, Floats | None]:
     if pool is None:
         assert example.window is not None
-        return {ALONE: None, "own weather": example.window, "gappy": _gappy(example.window, random)}
+        return {ALONE: None, OWN: example.window, "gappy": _gappy(example.window, random)}
     has = np.isin(diseases, example.diseases or ())
     odds = (pool.suitability @ has / max(1, has.sum())) ** 2 + 0.01  # As training draws them.
     suited = pool.windows[random.choice(len(odds), p=odds / odds.sum())]
     return {
         ALONE: None,
-        "suited weather": suited,
+        SUITED: suited,
         "unrelated weather": pool.windows[random.integers(len(odds))],
         "gappy": _gappy(suited, random),
     }
@@ -80,8 +93,8 @@ def _gappy(window: Floats, random: np.random.Generator) -> Floats:
 def _compare(alone: Sequence[Outcome], helped: Sequence[Outcome]) -> Figures:
     pairs = list(zip(alone, helped, strict=True))
     confident = [(a, b) for a, b in pairs if a.answer and a.probabilities[a.answer] >= CONFIDENT]
-    scores = naming(helped)
-    figures = {name: scores.get(name, np.nan) for name in ("photos", "right", "wrong", "exact_set")}
+    scores = masks(helped) | naming(helped)
+    figures = {name: scores.get(name, np.nan) for name in SCORES}
     return measured(
         figures
         | {

@@ -48,7 +48,7 @@ def evaluate(
     """Measure a model on labelled photos, from the photo alone and with weather."""
     from orchard_fusion.evaluation.metrics import tables
     from orchard_fusion.evaluation.outcomes import examine_all
-    from orchard_fusion.evaluation.sensors import sensor_table
+    from orchard_fusion.evaluation.sensors import sensor_table, sensor_trials, with_weather
     from orchard_fusion.examiner import Examiner
     from orchard_fusion.pairing import weather_pool
 
@@ -62,13 +62,14 @@ def evaluate(
         examples = random.Random(seed).sample(examples, limit)
     outcomes = examine_all(examiner, examples)
     figures, read = tables(outcomes), [outcome.example for outcome in outcomes]
-    if examiner.model.takes_window and (sensors := sensor_table(examiner, read, pool, seed)):
-        figures["simulated_pairing" if pool else "real_pairing"] = sensors
+    trials = sensor_trials(examiner, read, pool, seed) if examiner.model.takes_window else {}
+    if trials:
+        figures["simulated_pairing" if pool else "real_pairing"] = sensor_table(trials)
     print_tables(figures, as_json)
     if plots:
         from orchard_fusion.evaluation.pictures import write_pictures
 
-        for picture in write_pictures(plots, examiner, outcomes):
+        for picture in write_pictures(plots, examiner, outcomes, with_weather(trials)):
             click.echo(f"Wrote {picture}", err=True)
     if len(outcomes) < len(examples):
         raise SystemExit(1)
