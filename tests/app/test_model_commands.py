@@ -13,8 +13,10 @@ from orchard_app.settings import load_settings
 from orchard_core.errors import InputError
 from orchard_fusion.drawn import CONDITIONS, draw_leaf, save_drawn
 from orchard_ingest.stores import open_store
+from orchard_models.networks import edit
 from orchard_models.runtime import Model
-from orchard_models.training.checkpoint import load_network
+from orchard_models.spec import ModelSpec
+from orchard_models.training.checkpoint import load_network, save_network
 
 TAKEN_AT = datetime(2025, 6, 1, tzinfo=UTC)
 
@@ -57,6 +59,17 @@ def test_a_new_disease_is_learnt_from_its_own_photos_and_the_old_ones_stay(tmp_p
 
     (tmp_path / "orchard.toml").write_text('model = "own.onnx"')
     assert answers(tmp_path / "new", "--dir", tmp_path).count("blue_spot") >= 7
+
+
+def test_going_on_from_a_model_writes_under_its_own_architecture(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(edit, "DEPTH", 1)
+    spec = ModelSpec("edit", ("rust",), {"rust": ("leaf",)}, options={"decoder": False})
+    save_network(edit.Edit(spec), tmp_path / "earlier.onnx")
+    draw(tmp_path / "photos/train/leaf", "rust", range(2))
+    plan = "--steps", 1, "--batch-size", 2, "--no-export"
+    orchard("model", "train", "photos", "--from", "earlier.safetensors", *plan)
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["edit.safetensors"]
 
 
 def test_compression_gives_smaller_models_that_run(tmp_path):

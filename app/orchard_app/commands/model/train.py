@@ -92,8 +92,11 @@ def train(
     """Train a model on labelled photos. Run it again after an interruption, and it resumes."""
     require_torch()
     from orchard_fusion.lessons import Lesson, train_model
+    from orchard_models.training.checkpoint import read_tensors, weights_path
     from orchard_models.training.loop import Plan
 
+    if earlier and not arch:
+        arch = read_tensors(weights_path(earlier))[1].arch
     examples = choose_examples(data, ["train"], sources)
     records = read_records(weather, zone)
     lesson = Lesson(arch, settings, weights, earlier, teacher, records, drawn, whole)
