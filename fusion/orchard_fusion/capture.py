@@ -4,15 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from orchard_fusion.alignment import Place
-from orchard_fusion.media import photo_format
-from orchard_fusion.photo import open_photo, read_exif
 
 EARLIEST = datetime(2000, 1, 2, tzinfo=UTC)  # A camera that lost its clock restarts before this.
 ZONE_STEP = timedelta(minutes=15)
@@ -31,17 +28,6 @@ class Capture:
     def at(self, time: datetime | None) -> "Capture":
         """With the time that the user gave, if any, in place of the file's."""
         return Capture(time.astimezone(UTC), "given", self.place) if time else self
-
-
-def read_capture(path: Path, zone: tzinfo | None = None) -> Capture:
-    """Read a photo's or video's header. `zone` serves a time that carries none."""
-    if photo_format(path):
-        with open_photo(path) as image:
-            return photo_capture(read_exif(image), zone)
-    from orchard_fusion.video.clip import Clip  # Photos should not wait for FFmpeg to load.
-
-    with Clip(path) as clip:
-        return video_capture(clip.tags)
 
 
 def photo_capture(exif: Image.Exif, zone: tzinfo | None) -> Capture:

@@ -64,18 +64,18 @@ class Photo(NamedTuple):
 
 
 def load_photo(path: Path) -> Photo:
-    with open_photo(path) as image:
-        exif = read_exif(image)
+    with _open_photo(path) as image:
+        exif = _read_exif(image)
         image.draft(None, (JPEG_SIDE_PX, JPEG_SIDE_PX))
         with _one_large_photo if image.width * image.height > LARGE_PIXELS else nullcontext():
             small = _to_srgb(_reduced(image), image.info.get("icc_profile"))
         # HEIF and TIFF come out of their decoders upright, and then no longer carry the tag.
-        turn = _UPRIGHTING.get(read_exif(image).get(ExifTags.Base.Orientation, 1))
+        turn = _UPRIGHTING.get(_read_exif(image).get(ExifTags.Base.Orientation, 1))
         return Photo(np.asarray(small if turn is None else small.transpose(turn)), exif)
 
 
 @contextmanager
-def open_photo(path: Path) -> Iterator[Image.Image]:
+def _open_photo(path: Path) -> Iterator[Image.Image]:
     """Open without decoding. Whatever is wrong with the file, now or later, is an InputError."""
     kind = photo_format(path)
     if kind is None:
@@ -126,7 +126,7 @@ def _check_boxes(path: Path) -> None:
                 raise EOFError
 
 
-def read_exif(image: Image.Image) -> Image.Exif:
+def _read_exif(image: Image.Image) -> Image.Exif:
     """The tags, or none if they are damaged: the picture is still of use."""
     try:
         # PNG's own method would decode the whole picture to look for tags behind it.

@@ -7,12 +7,19 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
-from orchard_fusion.capture import read_capture
+from orchard_fusion.diagnosis import Diagnoser
 from orchard_fusion.photo import load_photo
 from tests.fusion.films import encode
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOON = {Base.DateTimeOriginal: "2024:06:01 12:00:00"}
+DIAGNOSER = Diagnoser(threads=1)
+
+
+def read_capture(path, zone=None):
+    found = DIAGNOSER.diagnose(path, zone=zone)
+    assert found.status != "error", found.message
+    return found.capture
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from orchard_fusion.capture import read_capture
+from orchard_fusion.capture import photo_capture
 from orchard_fusion.drawn import SYMPTOMS, draw_leaf, save_drawn
 from orchard_fusion.photo import load_photo
 from tests.fusion.films import lesion_pct
@@ -23,5 +23,6 @@ def test_a_saved_leaf_is_marked_and_keeps_its_time_and_place(tmp_path):
     time, path = datetime(2024, 6, 1, 9, 30, tzinfo=UTC), tmp_path / "leaf.jpg"
     save_drawn(path, draw_leaf("scab", 1, size_px=64)[0], time, (42.4491, -72.6803))
     assert load_photo(path).drawn
-    assert read_capture(path).time == time
-    assert read_capture(path).place == pytest.approx((42.4491, -72.6803))
+    capture = photo_capture(load_photo(path).exif, None)
+    assert capture.time == time
+    assert capture.place == pytest.approx((42.4491, -72.6803))
