@@ -1,6 +1,7 @@
 """From labelled photos and weather records to a trained model file. It needs torch."""
 
 import logging
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -99,11 +100,18 @@ def finish_model(
     trainer.run(on_progress, state_file)
     if isinstance(network, Fusion):
         network.memory = remember(network, trainer.data)
+    _keep_previous(out)
     save_network(network, out)
     if export:
         export_network(network, out)
     state_file.unlink(missing_ok=True)
     return out if export else weights_path(out)
+
+
+def _keep_previous(out: Path) -> None:
+    """The model that a run replaces may have taken hours, or be its own teacher."""
+    for path in filter(Path.exists, (out, weights_path(out))):
+        shutil.copy(path, path.with_stem(f"{path.stem}-previous"))
 
 
 def _rare(examples: Sequence[Example], spec: ModelSpec) -> list[str]:

@@ -71,6 +71,11 @@ def test_going_on_from_a_model_writes_under_its_own_architecture(tmp_path, monke
     orchard("model", "train", "photos", "--from", "earlier.safetensors", *plan)
     assert [path.name for path in (tmp_path / "runs").iterdir()] == ["edit.safetensors"]
 
+    first = (tmp_path / "runs/edit.safetensors").read_bytes()
+    orchard("model", "train", "photos", "--from", "runs/edit.safetensors", *plan)
+    assert (tmp_path / "runs/edit-previous.safetensors").read_bytes() == first
+    assert (tmp_path / "runs/edit.safetensors").read_bytes() != first
+
 
 def test_compression_gives_smaller_models_that_run(tmp_path):
     for split, seeds in ("train", range(4)), ("val", range(4, 7)):

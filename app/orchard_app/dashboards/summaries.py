@@ -61,13 +61,14 @@ def _days(store: Store, nodes: Sequence[str], edges_ms: Sequence[int]) -> Points
     points: Points = {}
     for node in nodes:
         readings = store.read_cleaned(node, edges[0], edges[-1] - timedelta(milliseconds=1))
-        by_day = readings.groupby(edges.searchsorted(readings.index, "right") - 1)
+        days = edges.searchsorted(readings.index, "right") - 1
+        by_day = readings.groupby(days)
         tables = {name: by_day.agg(name).round(4).to_dict("index") for name in _ALL_STATISTICS}
-        for day, counts in tables["count"].items():
+        for day in sorted(set(days.tolist())):
             if fields := {
                 f"{quantity}_{statistic}": float(tables[statistic][day][quantity])
-                for quantity, count in counts.items()
-                for statistic in (_STATISTICS[quantity] if count else ())
+                for quantity, count in tables["count"][day].items()
+                for statistic in (_STATISTICS[str(quantity)] if count else ())
             }:
                 points[key(edges_ms[day], node=node)] = fields
     return points

@@ -48,10 +48,10 @@ class SparseAttention(nn.Module):
         if self.kept_keys == scores.shape[-1]:
             return self._softmax(scores)
         ranking = scores.detach().float()
-        if self.training:  # Minus the log of an exponential draw is Gumbel noise.
-            draws = torch.empty_like(ranking).exponential_().clamp_min(1e-20)
-            ranking = ranking - self.temperature * draws.log()
-        chosen = ranking.topk(self.kept_keys).indices
+        if self.training:  # Gumbel noise is -log(-log(u)) of a uniform draw.
+            draws = torch.rand_like(ranking).clamp_min_(1e-20).log_().neg_().log_()
+            ranking = ranking.sub(draws, alpha=self.temperature)
+        chosen = ranking.topk(self.kept_keys, sorted=False).indices
         weights = self._softmax(scores.gather(-1, chosen))
         return torch.zeros_like(ranking).scatter(-1, chosen, weights)
 
