@@ -117,7 +117,9 @@ class Servers(ExitStack):
     def telegraf(self, binary: Path, messages_in_flight: int) -> Iterator[Running]:
         with self.fresh_database() as influx, ExitStack() as stack:
             with closing(KafkaAdminClient(bootstrap_servers=self.kafka.address)) as admin:
-                admin.create_topics({influx.database: {"num_partitions": PARTITIONS}})
+                # Its records carry the readings' own times, so Kafka would expire a backlog.
+                layout = {"num_partitions": PARTITIONS, "configs": {"retention.ms": "-1"}}
+                admin.create_topics({influx.database: layout})
             for name, text in (("bridge", TELEGRAF_BRIDGE), ("ingest", TELEGRAF_INGEST)):
                 config = self.directory / f"telegraf-{name}.conf"
                 config.write_text(
