@@ -42,6 +42,7 @@ class Lesson:
     weather: Sequence[pd.DataFrame] = ()
     drawn_count: int = 0
     whole: bool = False  # Retrain all of the earlier model, even if it will forget diseases.
+    all_masks: bool = False  # Believe even the masks that look unfinished.
 
 
 def train_model(
@@ -73,7 +74,8 @@ def train_model(
         network = from_pretrained(spec, lesson.weights, plan.seed)
 
     drawn = drawn_examples(lesson.drawn_count, spec.image_px)
-    data = TrainingSet(decode_photos([*examples, *drawn], spec.image_px), spec, pool, best_device())
+    photos = decode_photos([*examples, *drawn], spec.image_px)
+    data = TrainingSet(photos, spec, pool, best_device(), all_masks=lesson.all_masks)
     trainer = Trainer
     if earlier and earlier.memory and not lesson.whole and (rare := _rare(examples, earlier.spec)):
         log.warning(

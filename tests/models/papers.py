@@ -29,17 +29,20 @@ class SmallSam(SparseMoeSam):
         return SamEncoder(SIDE_PX, keep_share, width=64, depth=2)
 
 
-def tiny_set(spec):
+def tiny_photos():
     examples = []
     for seed, condition in enumerate(["healthy", *DISEASES] * 2):
         diseases = () if condition == "healthy" else (condition,)
         picture, mask = draw_leaf(condition, seed, 25 if diseases else None)
         close_up = np.s_[160:352:3, 160:352:3]
         examples.append(Example(picture[close_up], "leaf", diseases, mask[close_up]))
-    photos = Photos(
+    return Photos(
         examples, np.stack([e.image for e in examples]), np.stack([e.mask for e in examples])
     )
-    return TrainingSet(photos, spec, None, torch.device("cpu"))
+
+
+def tiny_set(spec):
+    return TrainingSet(tiny_photos(), spec, None, torch.device("cpu"))
 
 
 def trained(build, spec, steps, **plan):

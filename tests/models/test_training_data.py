@@ -7,9 +7,9 @@ from orchard_core.errors import InputError
 from orchard_fusion.pairing import recorded_quantities, weather_pool
 from orchard_models.examples import Example
 from orchard_models.training.augment import draw_augmented, graft
-from orchard_models.training.batches import unfinished_masks
+from orchard_models.training.batches import TrainingSet, unfinished_masks
 from orchard_models.training.windows import WindowSampler, draw_suited
-from tests.models.papers import small_spec, tiny_set
+from tests.models.papers import small_spec, tiny_photos, tiny_set
 
 SPEC = small_spec("fusion")
 
@@ -76,3 +76,11 @@ def test_grafted_lesions_bring_their_disease():
 def test_a_diseased_photo_with_a_nearly_empty_mask_is_not_trusted():
     examples = [Example(None, "leaf", diseases) for diseases in [("rust",)] * 3 + [()]]
     assert unfinished_masks(examples, [900, 300, 5, 0]) == [False, False, True, False]
+
+
+@pytest.mark.parametrize("all_masks", [False, True])
+def test_an_empty_mask_of_a_diseased_photo_teaches_only_when_asked_to(all_masks):
+    photos = tiny_photos()
+    photos.masks[1] = photos.masks[1].clip(max=1)
+    data = TrainingSet(photos, SPEC, None, torch.device("cpu"), all_masks=all_masks)
+    assert (data.batch(torch.tensor([1, 2])).lesion_trust > 0).tolist() == [all_masks, True]

@@ -78,7 +78,13 @@ def unfinished_masks(examples: list[Example], lesion_px: list[int]) -> list[bool
 
 class TrainingSet:
     def __init__(
-        self, photos: Photos, spec: ModelSpec, weather: WeatherPool | None, device: torch.device
+        self,
+        photos: Photos,
+        spec: ModelSpec,
+        weather: WeatherPool | None,
+        device: torch.device,
+        *,
+        all_masks: bool = False,
     ) -> None:
         examples = list(photos.examples)
 
@@ -97,7 +103,8 @@ class TrainingSet:
         self.trust = column([(0, 0) if e.mask is None else MASK_TRUST[e.mask_by] for e in examples])
         self.severity_rank = column([SEVERITY_RANKS.get(e.severity_label, 0) for e in examples])
         lesion_px = [int(np.count_nonzero(mask >= LESION)) for mask in photos.masks]
-        self.trust[:, 1] *= 1 - column(unfinished_masks(examples, lesion_px))
+        if not all_masks:
+            self.trust[:, 1] *= 1 - column(unfinished_masks(examples, lesion_px))
         self.has_lesions = column(lesion_px, torch.bool) & (self.trust[:, 1] > 0)
         self.weights = column(sampling_weights(examples))
         self.windows = WindowSampler(examples, spec, weather, device)

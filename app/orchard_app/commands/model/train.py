@@ -59,6 +59,8 @@ def _typed(text: str) -> object:
               help="Go on from this model file, or from the `bundled` one.")  # fmt: skip
 @click.option("--whole", is_flag=True,
               help="With --from, retrain it all, even if it will forget.")  # fmt: skip
+@click.option("--all-masks", is_flag=True,
+              help="Train on nearly empty masks of diseased photos too.")  # fmt: skip
 @click.option("--teacher", type=EXISTING_FILE, help="Distil from this model.")
 @weather_option
 @zone_option
@@ -82,6 +84,7 @@ def train(
     weights: Path | None,
     earlier: Path | None,
     whole: bool,
+    all_masks: bool,
     teacher: Path | None,
     weather: tuple[Path, ...],
     zone: ZoneInfo | None,
@@ -99,7 +102,7 @@ def train(
         arch = read_tensors(weights_path(earlier))[1].arch
     examples = choose_examples(data, ["train"], sources)
     records = read_records(weather, zone)
-    lesson = Lesson(arch, settings, weights, earlier, teacher, records, drawn, whole)
+    lesson = Lesson(arch, settings, weights, earlier, teacher, records, drawn, whole, all_masks)
     out = out or Path("runs", f"{arch or 'fusion'}.onnx")
     with training_progress() as on_progress:
         click.echo(train_model(examples, lesson, Plan(**schedule), out, on_progress, export))
