@@ -56,6 +56,7 @@ class _Assessment:
         self.notes: list[str] = []
 
     def season(self) -> Season:
+        self._note_stuck_sensor()
         dormant = self._dormant_hours()
         periods = wet_periods(self.wetness, ended_by_dry_hours=self.site.dry_hours)
         periods = [hours for hours in periods if not dormant[hours[-1]]]
@@ -74,6 +75,13 @@ class _Assessment:
             fire_blight_heat=blight_heat,
             notes=self.notes,
         )
+
+    def _note_stuck_sensor(self) -> None:
+        if len(hours := np.flatnonzero(self.wetness.stuck)):
+            self.notes.append(
+                f"The wetness sensor seems stuck in {len(hours):,} hours, last on "
+                f"{self.timeline.day(hours[-1])}. Humidity and rain stand in for it: check it."
+            )
 
     def _date_of(self, model: str, *stages: Stage) -> date | None:
         """The earliest date of these stages in their latest season, with a note if that is past."""

@@ -15,12 +15,13 @@ HOURS = {  # Humidity and rain.
     "R": (97, 1.0),
     "w": (95, 0.0),
     ".": (60, 0.0),
+    "_": (40, 0.0),
     "?": (np.nan, np.nan),
 }
 
 
 def season(hours, temp_c=15.0, *, gauge=True, leaf_wet_pct=None, **site):
-    """`hours` has a letter an hour: Rain, wet, dry (.) or unknown (?)."""
+    """`hours` has a letter an hour: Rain, wet, dry (.), arid (_) or unknown (?)."""
     humidity_pct, rain_mm = np.array([HOURS[hour] for hour in hours]).T
     temps_c = np.broadcast_to(temp_c, len(hours))
     weather = HourlyWeather.of(temps_c, humidity_pct, rain_mm if gauge else None, leaf_wet_pct)
@@ -105,6 +106,29 @@ def test_a_wetness_sensor_overrules_humidity():
     assert not infections("scab", "R" + "w" * 9, leaf_wet_pct=np.zeros(10))
     (found,) = infections("scab", "R" + "." * 9, leaf_wet_pct=np.full(10, 50))
     assert found.wetness == "measured"
+
+
+@pytest.mark.parametrize(("hours", "gauge"), [("..RRRR" + "w" * 9, True), ("w" * 24, False)])
+def test_a_wetness_sensor_stuck_at_dry_hides_no_infection(hours, gauge):
+    sensor = np.r_[np.zeros(3), np.nan, np.zeros(len(hours) - 4)]
+    found = season(hours + "w", gauge=gauge, leaf_wet_pct=np.r_[sensor, 0])
+    assert [e.wetness for e in found.infections if e.disease == "scab"] == ["estimated"]
+    assert any("seems stuck" in note for note in found.notes)
+
+
+def test_a_wetness_sensor_stuck_at_wet_makes_no_infection():
+    assert not season("R" + "_" * 48, leaf_wet_pct=np.full(49, 100)).infections
+
+
+def test_a_wetness_sensor_is_doubted_only_since_it_last_changed():
+    hours = "R" + "." * 19 + "RRR" + "w" * 9
+    sensor = np.r_[np.full(10, 100), np.zeros(22)]
+    found = infections("scab", hours, leaf_wet_pct=sensor)
+    assert [each.wetness for each in found] == ["measured", "estimated"]
+
+
+def test_a_wetness_sensor_may_stay_dry_under_snow():
+    assert season("R" * 30, 0, leaf_wet_pct=np.zeros(30)).wetness == "measured"
 
 
 def test_an_open_wet_period_reports_its_progress():

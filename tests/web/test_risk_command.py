@@ -30,6 +30,13 @@ def test_a_json_line_for_each_event(risk):
     assert "Fire blight needs" in result.stderr
 
 
+def test_a_cell_that_cant_be_read_gives_the_events_and_exit_1(risk):
+    readings = RAINY.astype(object)
+    readings.iloc[5, 0] = "1x.2y"
+    result = risk(readings)
+    assert (result.exit_code, result.stdout.split()[0]) == (1, "scab")
+
+
 def test_stage_dates_bring_in_their_models(risk):
     result = risk(weather(END, temp_c=-1), "--stage", "full_bloom=2025-05-19")
     assert result.stdout.startswith("frost")

@@ -1,5 +1,6 @@
 """`orchard risk`: the infection events in a weather file."""
 
+import sys
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from orchard_agronomy.stages import STAGES, BlightHistory, Stage
 from orchard_agronomy.wetness import DRY_HOURS
 from orchard_app.commands.options import zone_option
 from orchard_app.commands.weather_file import read_and_explain, weather_options
-from orchard_app.risk.hourly import by_hour, judged_hours, season_of
+from orchard_app.risk.hourly import by_hour, judged_hours, measured_hours, season_of
 from orchard_core.errors import InputError
 from orchard_ingest.cleaning.fitness import Unfit, unfit_spans
 from orchard_ingest.cleaning.frames import clean_frame
@@ -82,7 +83,8 @@ def command(
 
     Times are UTC and name an hour by its beginning: `end` is the last wet hour.
     """
-    hourly = by_hour(clean_frame(read_and_explain(file, zone, hints).only_node()))
+    weather = read_and_explain(file, zone, hints)
+    hourly = by_hour(clean_frame(weather.only_node()))
     if not len(judged_hours(hourly)):
         raise InputError(
             f"{file}: the risk is unknown. The models need usable air temperature, "
@@ -90,15 +92,17 @@ def command(
         )
     season = season_of(hourly, Site(zone or UTC, stages, blight_history, dry_hours))
     _explain(season, hourly)
-    infections = season.infections
+    infections, measured = season.infections, measured_hours(hourly)
     for unfit in unfit_spans(hourly):
-        if "leaf_wet_pct" not in hourly or hourly["leaf_wet_pct"].truncate(*unfit[:2]).hasnans:
+        if not measured.truncate(unfit.start, unfit.end).all():
             span = f"{_stamp(unfit.start)} to {_stamp(unfit.end)}"
             click.echo(f"Warning: the risk is unknown from {span}: {unfit.reason}.", err=True)
             infections = [_doubted(infection, unfit) for infection in infections]
     events: list[Infection | Frost] = [*infections, *season.frosts]
     for event in sorted(events, key=lambda event: event.start):
         click.echo(_as_json(event) if as_json else _as_text(event))
+    if weather.losses:
+        sys.exit(1)
 
 
 def _doubted(infection: Infection, unfit: Unfit) -> Infection:
@@ -112,7 +116,7 @@ def _doubted(infection: Infection, unfit: Unfit) -> Infection:
 
 
 def _explain(season: Season, hourly: pd.DataFrame) -> None:
-    if "leaf_wet_pct" in hourly:
+    if measured_hours(hourly).any():
         notes = ["Leaf wetness is measured."]
     elif "rain_mm" in hourly:
         notes = ["Leaf wetness is estimated from humidity and rain."]

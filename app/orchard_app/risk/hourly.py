@@ -65,3 +65,8 @@ def judged_hours(hourly: pd.DataFrame) -> pd.Index:
     """The hours in which both temperature and wetness are known."""
     weather = _weather_of(hourly)
     return hourly.index[leaf_wetness(weather).known & pd.notna(weather.air_temp_c)]
+
+
+def measured_hours(hourly: pd.DataFrame) -> "pd.Series[bool]":
+    """For each hour, whether a sound wetness sensor speaks for it."""
+    return pd.Series(leaf_wetness(_weather_of(hourly)).measured, hourly.index)
