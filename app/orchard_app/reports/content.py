@@ -38,13 +38,17 @@ LEVEL_BADGES = {
 def compose(facts: Facts, files: PhotoFiles, notices: Sequence[str] = ()) -> Document:
     settings = facts.settings
     outage = facts.outage and f"This report has no weather. {facts.outage}"
+    left_out = facts.unjudged_nodes and (
+        f"This report leaves out {counted(facts.unjudged_nodes, 'node')} in no block. "
+        "Put them into blocks in orchard.toml."
+    )
     sections = [_actions(facts)]
     if facts.blocks:
         sections += (_overview(facts), *(_block(block, facts, files) for block in facts.blocks))
     return Document(
         title=f"{settings.name}: disease report",
         subtitle=period(facts),
-        notices=[notice for notice in (settings.notice, outage, *notices) if notice],
+        notices=[notice for notice in (settings.notice, outage, left_out, *notices) if notice],
         sections=[*sections, _methods(facts)],
     )
 

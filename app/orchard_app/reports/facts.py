@@ -100,6 +100,7 @@ class Facts:
     end: datetime
     blocks: list[BlockFacts]  # Worst first.
     outage: str | None  # Why there is no weather.
+    unjudged_nodes: int
 
 
 def chart_start(start: datetime, end: datetime) -> datetime:
@@ -129,7 +130,7 @@ def gather(records: Records, board: RiskBoard, start: datetime, end: datetime) -
         _block_facts(records, zone, risk, weather.get(risk.node or ""), start, end, photos)
         for risk in risks.values()
     ]
-    return Facts(board.settings, start, end, blocks, outage)
+    return Facts(board.settings, start, end, blocks, outage, board.unjudged_nodes)
 
 
 def _block_facts(

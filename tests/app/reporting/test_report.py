@@ -123,6 +123,15 @@ def test_without_influxdb_the_scouting_is_still_reported(tmp_path, records):
     assert {row["weather_risk"] for row in rows.values()} == {"unknown"}
 
 
+def test_a_report_says_how_many_nodes_it_leaves_out(tmp_path, store, monkeypatch):
+    monkeypatch.setattr("orchard_app.risk.board.MAX_STRAY_NODES", 1)
+    for node in "abc":
+        store.add_frame(node, weather())
+    page, pdf, rows = report(tmp_path, "--until", "2025-05-12")
+    assert list(rows) == ["a"]
+    assert "leaves out 2 nodes" in page and "leaves out 2 nodes" in pdf
+
+
 def test_rounding_hides_no_disease_and_no_gap():
     assert [percent(pct) for pct in (0, 0.01, 0.3, 12.4, 99.99, 100)] == [
         *("0 %", "<0.1 %", "0.3 %", "12 %", "99.9 %", "100 %")
