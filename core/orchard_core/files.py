@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +20,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        _sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -27,3 +28,13 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 def write_durably(path: Path, content: bytes, mode: int = 0o666) -> None:
     with replacing(path, mode) as file:
         file.write(content)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then a power cut can undo the rename. Windows and some shares don't offer it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
