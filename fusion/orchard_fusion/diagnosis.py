@@ -28,8 +28,11 @@ WeatherSource: TypeAlias = Callable[[Capture], "pd.DataFrame | HourlyTable | Non
 class Diagnoser:
     """One may serve several threads at once; then give the model one thread of its own."""
 
-    def __init__(self, model_path: Path | None = None, *, threads: int = 0) -> None:
+    def __init__(
+        self, model_path: Path | None = None, *, threads: int = 0, says_no_weather: bool = True
+    ) -> None:
         self.examiner = Examiner(model_path, threads=threads)
+        self._says_no_weather = says_no_weather
 
     def diagnose(
         self,
@@ -102,6 +105,8 @@ class Diagnoser:
         """Say what weather was used, or why none was."""
         model, time = self.examiner.model, found.capture.time
         if window is None or time is None:
+            if not self._says_no_weather:
+                return found
             reason = None
             if offered and not model.takes_window:
                 reason = "This model takes no weather."

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,7 +26,6 @@ from orchard_ingest.files.hints import Hints
 
 MAX_WORKERS = 8
 NO_BLOCK_FOUND = "Recorded in no block, as it has no GPS place in one; --block names it."
-ALONE = re.compile(r"Judged from the (photo|video) alone\.")
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -81,6 +79,8 @@ def command(
     files = _expand(paths, skipped=[folder for folder in (masks, overlays) if folder])
     workers = min(len(files), os.cpu_count() or 1, MAX_WORKERS)
     threads = 0 if model and workers == 1 else 1  # Else the cores are better spent on decoding.
+    is_list = len(files) > 1 and not as_json
+    without_weather = is_list and not (source or directory)  # That is said once, at the end.
 
     with ExitStack() as stack:
         if camera is not None:
@@ -91,12 +91,10 @@ def command(
             judge = stack.enter_context(_recording(directory, model, threads, block, at_text, zone))
             answers = _in_order(judge, files, workers)
         else:
-            diagnoser, at = Diagnoser(model, threads=threads), _parse_time(at_text, zone)
+            diagnoser = Diagnoser(model, threads=threads, says_no_weather=not without_weather)
+            at = _parse_time(at_text, zone)
             judge = partial(diagnoser.diagnose, weather=source, zone=zone, at=at)
             answers = _in_order(judge, files, workers)
-        is_list = len(files) > 1 and not as_json
-        if without_weather := is_list and not (source or directory):
-            answers = map(_without_remark_on_weather, answers)  # It is made once, at the end.
         statuses = _print_and_save(answers, files, as_json, masks, overlays, fill)
     if is_list:
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
@@ -200,10 +198,6 @@ def _in_order(judge: Judge, files: Iterable[str], workers: int) -> Iterator[Diag
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _without_remark_on_weather(found: Diagnosis) -> Diagnosis:
-    return replace(found, message=ALONE.sub("", found.message or "").strip() or None)
 
 
 def _print_and_save(
