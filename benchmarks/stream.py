@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import click
 
@@ -13,6 +14,7 @@ from benchmarks.streaming.load import simulate
 JOBS = ("backlog", "embedded", "live")
 BACKLOG_NODES = 1_000
 BACKLOG_READINGS_A_NODE = (100, 1_000)
+TURNS = 3  # The first meets servers that are still cold.
 LIVE_NODES = 10_000
 LIVE_RATE = 2_000
 RATE = "readings/s"
@@ -22,12 +24,17 @@ def time_backlog(servers: Servers, telegraf: Path | None) -> None:
     for count in BACKLOG_READINGS_A_NODE:
         load = simulate(BACKLOG_NODES, count)
         job = f"backlog of {load.reading_count:,}, MQTT -> Kafka -> InfluxDB"
-        with servers.orchardwatch() as running:
-            ours, peak_mb = backlog.through_servers(running, load), running.ingest.peak_mb
+        our_rates, peer_rates = [], []
+        for _ in range(TURNS):
+            with servers.orchardwatch() as running:
+                our_rates.append(backlog.through_servers(running, load))
+                peak_mb = running.ingest.peak_mb
+            if telegraf:
+                with servers.telegraf(telegraf, messages_in_flight=200) as running:
+                    peer_rates.append(backlog.through_servers(running, load))
+        ours = median(our_rates)
         if telegraf:
-            with servers.telegraf(telegraf, messages_in_flight=200) as running:
-                peer = "Telegraf", backlog.through_servers(running, load)
-            show(job, ours, RATE, peer=peer)
+            show(job, ours, RATE, peer=("Telegraf", median(peer_rates)))
         for name, points in (("the same points", ("raw", "cleaned")), ("raw only", ("raw",))):
             peer = f"InfluxDB alone, {name}", backlog.influx_alone(servers, load, points)
             show(job, ours, RATE, peer=peer, peak_mb=peak_mb)
