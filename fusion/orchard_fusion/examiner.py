@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from orchard_fusion.arrays import Bytes, Floats, stretch
 from orchard_fusion.quality import ADVICE, NOTHING_FOUND, find_flaws
 from orchard_fusion.results import Diagnosis, sentences
-from orchard_fusion.second_look import look_again
+from orchard_fusion.second_look import look_again, outline_again
 from orchard_fusion.verdict import judge
 from orchard_models.runtime import Model, Prediction
 
@@ -18,6 +20,10 @@ class Examiner:
         model = Model(model_path, threads=threads)
         self._outliner = None if "diseases" in model.outputs else model
         self.model = Model(threads=threads) if self._outliner else model
+        thresholds = structs.replace(
+            self.model.spec.thresholds, lesion=model.spec.thresholds.lesion
+        )
+        self._spec = structs.replace(self.model.spec, thresholds=thresholds)
 
     def examine(
         self, picture: Bytes, window: Floats | None, *, is_frame: bool = False
@@ -28,7 +34,7 @@ class Examiner:
 
     def conclude(self, picture: Bytes, prediction: Prediction) -> Diagnosis:
         """A flawed picture hides small lesions, so it never shows that a leaf is healthy."""
-        verdict = judge(prediction, self.model.spec)
+        verdict = judge(prediction, self._spec)
         status = verdict.status
         flaws = find_flaws(picture, verdict.mask, verdict.organ, looks_healthy=status == "healthy")
         advice = [ADVICE[flaw] for flaw in flaws.names]
@@ -56,5 +62,8 @@ class Examiner:
             prediction = look_again(self.model, image, window, prediction)
         if self._outliner is None:
             return prediction
-        outline = self._outliner.predict(stretch(picture, self._outliner.spec.image_px))
+        image = stretch(picture, self._outliner.spec.image_px)
+        outline = self._outliner.predict(image)
+        if not is_frame:
+            outline = outline_again(self._outliner, image, outline)
         return replace(prediction, tissue=outline.tissue, routing=outline.routing)

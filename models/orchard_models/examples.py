@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orchard_models.spec import ORGANS, ModelSpec
+from orchard_models.spec import ARCHITECTURE_THRESHOLDS, ORGANS, ModelSpec, Thresholds
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,5 @@ def spec_for(arch: str, examples: Sequence[Example], known: ModelSpec | None = N
         arch=arch,
         diseases=tuple(organs),
         disease_organs={name: tuple(sorted(on, key=ORGANS.index)) for name, on in organs.items()},
+        thresholds=ARCHITECTURE_THRESHOLDS.get(arch, Thresholds()),
     )

@@ -39,6 +39,14 @@ class Thresholds(msgspec.Struct, frozen=True):
     lesion: float = 0.5  # A pixel of tissue is lesion from this probability.
 
 
+# For a new model, where the usual ones don't suit its architecture.
+ARCHITECTURE_THRESHOLDS = {
+    # An IoU of J is highest when cut at J / (1 + J).
+    "sparse-moe-sam": Thresholds(lesion=0.4),
+    "sparse-moe-sam-mobile": Thresholds(lesion=0.4),
+}
+
+
 class ModelSpec(msgspec.Struct, frozen=True):
     arch: str
     diseases: tuple[str, ...]

@@ -5,10 +5,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from safetensors.torch import save_file
 from scipy import ndimage
 from torch.nn import functional
 
+from orchard_fusion.drawn import draw_leaf
 from orchard_fusion.examiner import Examiner
 from orchard_models.networks.sparse_moe_sam import EXPERT_NAMES, EXPERTS
 from orchard_models.networks.sparse_moe_sam.attention import SparseAttention
@@ -21,7 +23,7 @@ from orchard_models.networks.sparse_moe_sam.experts import Mixture, Routing
 from orchard_models.networks.sparse_moe_sam.network import SparseMoeMobile
 from orchard_models.networks.sparse_moe_sam.pyramid import AtrousPyramid
 from orchard_models.runtime import Model
-from orchard_models.spec import LESION
+from orchard_models.spec import LESION, Thresholds
 from orchard_models.training import view_cache
 from orchard_models.training.export import export_network
 from orchard_models.training.loop import Plan, Trainer
@@ -196,9 +198,17 @@ def test_its_model_file_agrees_with_torch_and_the_default_model_names(learnt, tm
     network, batch = learnt
     export_network(network, tmp_path / "masks.onnx")
     picture, expected = as_bytes(batch.image[1]), network(batch.image[1:2], None)
-    found = Examiner(tmp_path / "masks.onnx").predict(picture, None)
+    found = Examiner(tmp_path / "masks.onnx").predict(picture, None, is_frame=True)
     # Weights are stored in half precision, which flips a few of the hard choices.
     assert np.median(np.abs(found.tissue - expected["tissue"][0].detach().numpy())) < 0.01
     assert (found.tissue.argmax(0) == expected["tissue"][0].argmax(0).numpy()).mean() > 0.995
     assert ((found.routing > 0) == (expected["routing"][0] > 0).numpy()).mean() > 0.99
     assert len(found.diseases) == len(Model().spec.diseases)
+
+
+def test_its_own_threshold_cuts_the_mask(learnt, tmp_path, monkeypatch):
+    network, _ = learnt
+    monkeypatch.setattr(network, "spec", replace(network.spec, thresholds=Thresholds(lesion=1e-30)))
+    export_network(network, tmp_path / "masks.onnx")
+    found, _ = Examiner(tmp_path / "masks.onnx").examine(draw_leaf("rust", 1, 10)[0], None)
+    assert found.severity_pct == 100
