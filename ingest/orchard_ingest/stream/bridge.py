@@ -44,13 +44,13 @@ class Bridge:
         self.inbox.put(message, 0 if self.progress.problem else FULL_INBOX_WAIT_S)
 
     def _run(self) -> None:
-        next_round_at = 0.0
         while not self._stopping.is_set():
             self.subscriber.tend()
-            messages = self.inbox.take(wait_s=next_round_at - time.monotonic())
+            messages = self.inbox.take(wait_s=ROUND_S)
             next_round_at = time.monotonic() + ROUND_S
             if messages or self.progress.needs_check:
                 self._carry(messages)
+                self._stopping.wait(next_round_at - time.monotonic())
         self._drain(until=time.monotonic() + LAST_RECEIPTS_WAIT_S)
         self.subscriber.stop()
         self._drain(until=float("inf"))

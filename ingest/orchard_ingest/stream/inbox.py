@@ -6,7 +6,6 @@ from collections import deque
 from orchard_ingest.stream.messages import Message
 
 LIMIT_BYTES = 64 * 2**20
-ENOUGH_BYTES = 2**20  # Worth a hand-over at once.
 TAKE_BYTES = 8 * 2**20
 MESSAGE_OVERHEAD_BYTES = 400
 
@@ -29,13 +28,11 @@ class Inbox:
                 return
             self._messages.append(message)
             self._bytes += len(message.payload) + MESSAGE_OVERHEAD_BYTES
-            if self._bytes >= ENOUGH_BYTES:
-                self._changed.notify()
+            self._changed.notify()
 
     def take(self, wait_s: float) -> list[Message]:
-        """What has gathered after `wait_s`, or sooner in a backlog."""
         with self._changed:
-            if self._bytes < ENOUGH_BYTES:
+            if not self._messages:
                 self._changed.wait(wait_s)
             taken, least_bytes = [], self._bytes - TAKE_BYTES
             while self._messages and self._bytes > least_bytes:

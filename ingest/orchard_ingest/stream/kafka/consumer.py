@@ -18,8 +18,7 @@ from orchard_ingest.stream.set_aside import KAFKA_PREFIX, SetAside, Unusable
 from orchard_ingest.stream.sinks import StoreSink
 
 POLL_MS = 200
-GATHER_MS = 200  # The broker holds a fetch this long, unless it has ENOUGH_BYTES sooner.
-ENOUGH_BYTES = 2**18
+ROUND_S = 0.2  # Records that come within this time of the last poll share the next.
 SESSION_TIMEOUT_MS = 10_000  # How long a killed consumer's partitions wait for another.
 FETCH_BYTES = 8 * 2**20
 
@@ -83,8 +82,6 @@ class Consumer:
             allow_auto_create_topics=False,
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1000,
-            fetch_max_wait_ms=GATHER_MS,
-            fetch_min_bytes=ENOUGH_BYTES,
             fetch_max_bytes=FETCH_BYTES,
         )
         consumer.subscribe([self._topic.name], listener=self._rebalances)
@@ -108,6 +105,8 @@ class Consumer:
                 self._stopping.wait(progress.RETRY_AFTER_S)
             elif polled:
                 self._commit(consumer)
+                if not _has_more(consumer, polled):
+                    self._stopping.wait(polled_at + ROUND_S - time.monotonic())
             if polled:
                 self._moved_at = time.monotonic()
             if polled_at - measured_at > progress.CHECK_EVERY_S:
@@ -167,3 +166,11 @@ class Consumer:
             raise ServerError(f"Kafka at {self._topic.servers} holds records that do not arrive.")
         elif consumer.assignment() and not self._unconfirmed:
             self._commit(consumer)  # Moves past a transaction's closing marker.
+
+
+def _has_more(consumer: KafkaConsumer, polled: dict[Any, list[Any]]) -> bool:
+    return any(
+        (consumer.highwater(partition) or 0) > records[-1].offset + 1
+        for partition, records in polled.items()
+        if partition in consumer.assignment()
+    )
