@@ -91,8 +91,8 @@ def command(
             "and humidity or leaf wetness."
         )
     season = season_of(hourly, Site(zone or UTC, stages, blight_history, dry_hours))
-    _explain(season, hourly)
     infections, measured = season.infections, measured_hours(hourly)
+    _explain(season, hourly, is_measured=bool(measured.any()))
     for unfit in unfit_spans(hourly):
         if not measured.truncate(unfit.start, unfit.end).all():
             span = f"{_stamp(unfit.start)} to {_stamp(unfit.end)}"
@@ -115,8 +115,8 @@ def _doubted(infection: Infection, unfit: Unfit) -> Infection:
     return replace(infection, detail=f"doubtful: {unfit.reason}")
 
 
-def _explain(season: Season, hourly: pd.DataFrame) -> None:
-    if measured_hours(hourly).any():
+def _explain(season: Season, hourly: pd.DataFrame, *, is_measured: bool) -> None:
+    if is_measured:
         notes = ["Leaf wetness is measured."]
     elif "rain_mm" in hourly:
         notes = ["Leaf wetness is estimated from humidity and rain."]
