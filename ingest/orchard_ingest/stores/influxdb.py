@@ -32,7 +32,7 @@ from orchard_ingest.stores.rows import DAY_MS, ROW, Revision, Rows, Span
 VERSION = 1
 POINTS_A_WRITE = 20_000
 WRITES_IN_FLIGHT = 8
-NODES_A_QUERY = 250
+NODES_A_QUERY = 1_000
 OWNERS_REMEMBERED = 200_000
 READ_AHEAD_MS = 7 * DAY_MS  # Knowing that these days are empty saves a query for each reading.
 LATE_MS = 3_600_000  # A reading this much older than its node's latest still needs no query.
@@ -226,7 +226,15 @@ def _node_filters(nodes: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Conditions that together match the nodes, each with its parameters."""
     for first in range(0, len(nodes), NODES_A_QUERY):
         params = {f"n{i}": node for i, node in enumerate(nodes[first : first + NODES_A_QUERY])}
-        yield f"({' OR '.join(f'node = ${name}' for name in params)})", params
+        yield _any_of([f"node = ${name}" for name in params]), params
+
+
+def _any_of(conditions: Sequence[str]) -> str:
+    """As a balanced tree: InfluxDB's time for a chain of ORs grows with its length squared."""
+    if len(conditions) == 1:
+        return conditions[0]
+    middle = len(conditions) // 2
+    return f"({_any_of(conditions[:middle])} OR {_any_of(conditions[middle:])})"
 
 
 def _in_writes(changed: np.ndarray) -> list[np.ndarray]:
