@@ -1,7 +1,7 @@
 """The one InfluxDB client. `/write` and `/query` with InfluxQL serve 1.6, 1.8 and 2.x alike."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -71,6 +71,20 @@ def _field(value: float | str | bool) -> str:
     if isinstance(value, str):
         return f'"{value.translate(_STRING_ESCAPES)}"'
     return str(value) if isinstance(value, bool) else repr(float(value))
+
+
+def node_filter(nodes: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """A condition that matches any of one or more nodes, and its parameters."""
+    params = {f"n{number}": node for number, node in enumerate(nodes)}
+    return _any_of([f"node = ${name}" for name in params]), params
+
+
+def _any_of(conditions: Sequence[str]) -> str:
+    """As a balanced tree: InfluxDB's time for a chain of ORs grows with its length squared."""
+    if len(conditions) == 1:
+        return conditions[0]
+    middle = len(conditions) // 2
+    return f"({_any_of(conditions[:middle])} OR {_any_of(conditions[middle:])})"
 
 
 class Influx:

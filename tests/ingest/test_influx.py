@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from orchard_core.errors import ServerError, UsageError
-from orchard_ingest.influx import Influx, line
+from orchard_ingest.influx import Influx, line, node_filter
 from orchard_ingest.stores import open_store
 from orchard_ingest.stream.messages import Message, sort_messages
 from orchard_ingest.stream.sinks import StoreSink
@@ -43,6 +43,15 @@ def test_text_in_tags_and_fields_stays_text(own_influx):
         {"time": NOON.timestamp() * 1000, "site": text, "note": text + "\\", "n": 1}
     ]
     assert influx.query("SELECT * FROM m WHERE site = $site", site="a") == []
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 1000])
+def test_a_node_filter_matches_its_nodes_and_no_others(own_influx, count):
+    influx, nodes = Influx(own_influx), [f"row {number}'s" for number in range(count + 2)]
+    influx.write(line("m", {"node": node}, {"x": 1}, NOON) for node in nodes)
+    condition, params = node_filter(nodes[1:-1])
+    found = influx.query(f"SELECT * FROM m WHERE {condition}", **params)
+    assert sorted(row["node"] for row in found) == sorted(nodes[1:-1])
 
 
 def test_one_refused_point_among_a_hundred_is_set_aside(tmp_path, own_influx):

@@ -153,6 +153,14 @@ def test_influx_cleaned_series_drops_a_value_that_is_withdrawn(tmp_path, own_inf
     assert_cleaned_series(influx, "n1", wide)
 
 
+def test_influx_nodes_named_like_a_measurement_keep_their_names(tmp_path, own_influx):
+    frames = {node: weather(30, faulty=False) for node in ("raw", "raw,node=x", "pré raw,")}
+    with open_store(tmp_path, own_influx) as store:
+        store.absorb(Delivery([parcel(wide, node) for node, wide in frames.items()]))
+    for node, wide in frames.items():
+        assert_cleaned_series(Influx(own_influx), node, wide)
+
+
 def test_influx_nodes_that_share_a_deletion_keep_their_other_points(tmp_path, own_influx):
     frames = {f"n{number}": weather(300, number, faulty=False) for number in range(8)}
     for number, wide in enumerate(frames.values()):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from orchard_ingest.influx import Influx, RefusedError, line
+from orchard_ingest.influx import Influx, RefusedError, line, node_filter
 
 Fields = Mapping[str, float | str]
 Tags = tuple[tuple[str, str], ...]  # Sorted by name.
@@ -30,16 +30,6 @@ class Scope(NamedTuple):
     stop_ms: int
     nodes: Sequence[str] = ()
 
-    @property
-    def params(self) -> dict[str, str]:
-        return {f"n{number}": node for number, node in enumerate(self.nodes)}
-
-    @property
-    def where(self) -> str:
-        during = f"time >= {self.start_ms}ms AND time < {self.stop_ms}ms"
-        any_node = " OR ".join(f"node = ${name}" for name in self.params)
-        return f"{during} AND ({any_node})" if any_node else during
-
 
 def to_ms(time: datetime) -> int:
     return round(time.timestamp() * 1000)
@@ -56,10 +46,12 @@ def present(fields: Mapping[str, float | str | None]) -> Fields:
 
 
 def read(influx: Influx, measurement: str, scope: Scope) -> Points:
-    query = f"SELECT * FROM {measurement} WHERE {scope.where} GROUP BY *"
+    any_node, params = node_filter(scope.nodes) if scope.nodes else ("true", {})
+    during = f"time >= {scope.start_ms}ms AND time < {scope.stop_ms}ms"
+    query = f"SELECT * FROM {measurement} WHERE {during} AND {any_node} GROUP BY *"
     return {
         key(time_ms, **series.tags): present(dict(zip(series.columns[1:], values, strict=True)))
-        for series in influx.series(query, **scope.params)
+        for series in influx.series(query, **params)
         for time_ms, *values in series.values
     }
 

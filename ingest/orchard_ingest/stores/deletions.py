@@ -59,7 +59,8 @@ def plan_deletions(revision: Revision) -> tuple[list[Deletion], np.ndarray]:
 
 
 def _runs_with_losses(revision: Revision) -> list[_Run]:
-    changed = np.flatnonzero(revision.cleaned_changed)
+    was_stored = (revision.before["flag"] != Verdict.MISSING).any(axis=1)
+    changed = np.flatnonzero(revision.cleaned_changed & was_stored)
     before, after = revision.before.take(changed), revision.after.take(changed)
     loses = np.isnan(after["value"]) & ~np.isnan(before["value"])
     loses |= (after["flag"] == Verdict.MISSING) & (before["flag"] != Verdict.MISSING)

@@ -14,24 +14,26 @@ import numpy as np
 from orchard_core.errors import ServerError
 from orchard_core.flags import Verdict
 from orchard_core.wire import Health
-from orchard_ingest.influx import Influx, Series, line
+from orchard_ingest.influx import Influx, Series, line, node_filter
 from orchard_ingest.revisions import mark_lines
 from orchard_ingest.stores.deletions import plan_deletions
 from orchard_ingest.stores.points import (
     CLEANED,
     RAW,
+    as_cleaned,
     cleaned_lines,
+    node_tags,
     raw_lines,
     rows_of,
-    series_keys,
 )
 from orchard_ingest.stores.recent import RecentRows
 from orchard_ingest.stores.rejudge import CONTEXT_MS
 from orchard_ingest.stores.rows import DAY_MS, ROW, Revision, Rows, Span
 
 VERSION = 1
-POINTS_A_WRITE = 20_000
-WRITES_IN_FLIGHT = 8
+POINTS_A_WRITE = 10_000
+WRITERS = 4  # Some wait for the disk while the others' points are parsed.
+WRITES_IN_FLIGHT = 16
 NODES_A_QUERY = 1_000
 OWNERS_REMEMBERED = 200_000
 READ_AHEAD_MS = 7 * DAY_MS  # Knowing that these days are empty saves a query for each reading.
@@ -45,7 +47,7 @@ class InfluxBackend:
 
     def __init__(self, influx: Influx) -> None:
         self._influx = influx
-        self._writers = ThreadPoolExecutor(2, "influx-write")
+        self._writers = ThreadPoolExecutor(WRITERS, "influx-write")
         self._writes: deque[Future[None]] = deque()
         self._stamp = ""
         self._loaded: dict[Span, Span] = {}  # What was asked for -> all that `load` gave.
@@ -111,19 +113,22 @@ class InfluxBackend:
         return [entries[span][1] for span in spans]
 
     def save(self, revision: Revision) -> None:
-        nodes, span_of_row = [span.node for span in revision.spans], revision.span_of_row
-        raw_keys, cleaned_keys = (series_keys(name, nodes)[span_of_row] for name in (RAW, CLEANED))
+        tags = node_tags(span.node for span in revision.spans)[revision.span_of_row]
         cleaned_changed = revision.cleaned_changed | self._delete_withdrawn(revision)
         never_flagged = np.fmax(revision.before["flag"], revision.after["flag"]) <= Verdict.GOOD
         twins = revision.raw_changed & cleaned_changed & never_flagged.all(axis=1)
-        for picked in _in_writes(twins):
-            keys = raw_keys[picked], cleaned_keys[picked]
-            self._write(raw_lines(keys, revision.after.take(picked)))
+        # InfluxDB indexes a new series anew for each of its points in a write, so one goes ahead.
+        openers = twins & (np.diff(revision.span_of_row, prepend=-1) > 0)
+        raw = raw_lines(tags[openers], revision.after[openers])
+        self._influx.write(raw + as_cleaned(raw))
+        for picked in _in_writes(twins & ~openers):
+            raw = raw_lines(tags[picked], revision.after.take(picked))
+            self._write(raw, as_cleaned(raw))
         for picked in _in_writes(revision.raw_changed & ~twins):
-            self._write(raw_lines([raw_keys[picked]], revision.after.take(picked)))
+            self._write(raw_lines(tags[picked], revision.after.take(picked)))
         for picked in _in_writes(cleaned_changed & ~twins):
             rows, old_flags = revision.after.take(picked), revision.before["flag"][picked]
-            self._write(cleaned_lines(cleaned_keys[picked], rows, old_flags))
+            self._write(cleaned_lines(tags[picked], rows, old_flags))
         self._remember(revision)
         self._revised += revision.spans
 
@@ -192,7 +197,7 @@ class InfluxBackend:
         for span, (first, stop) in zip(spans, pairwise(edges.tolist()), strict=True):
             self._recent.keep(span, rows[first:stop])
 
-    def _write(self, bodies: list[bytes]) -> None:
+    def _write(self, *bodies: bytes) -> None:
         """InfluxDB takes these while the next are cleaned and formatted."""
         self._finish_writes(leaving=WRITES_IN_FLIGHT)
         self._writes.extend(self._writers.submit(self._influx.write, body) for body in bodies)
@@ -225,16 +230,7 @@ def _during(start_ms: int, end_ms: int) -> str:
 def _node_filters(nodes: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Conditions that together match the nodes, each with its parameters."""
     for first in range(0, len(nodes), NODES_A_QUERY):
-        params = {f"n{i}": node for i, node in enumerate(nodes[first : first + NODES_A_QUERY])}
-        yield _any_of([f"node = ${name}" for name in params]), params
-
-
-def _any_of(conditions: Sequence[str]) -> str:
-    """As a balanced tree: InfluxDB's time for a chain of ORs grows with its length squared."""
-    if len(conditions) == 1:
-        return conditions[0]
-    middle = len(conditions) // 2
-    return f"({_any_of(conditions[:middle])} OR {_any_of(conditions[middle:])})"
+        yield node_filter(nodes[first : first + NODES_A_QUERY])
 
 
 def _in_writes(changed: np.ndarray) -> list[np.ndarray]:

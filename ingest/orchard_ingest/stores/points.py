@@ -21,66 +21,70 @@ from orchard_ingest.stores.rows import Rows, blank_rows
 RAW, CLEANED = "raw", "cleaned"
 FLAG_FIELDS = [f"{quantity}_flag" for quantity in QUANTITIES]
 
-Texts = NDArray[np.object_]  # Of bytes.
+Texts = NDArray[np.object_]
 
 _VALUE_OPENINGS = [f"{quantity}=" for quantity in QUANTITIES]
 _FLAG_TEXTS = np.array(
-    [
-        [f'{field}="{FLAG_NAMES.get(code, "")}"'.encode() for code in range(256)]
-        for field in FLAG_FIELDS
-    ],
+    [[f'{field}="{FLAG_NAMES.get(code, "")}"' for code in range(256)] for field in FLAG_FIELDS],
     object,
 )
 _FLAG_CODES = {name: code for code, name in FLAG_NAMES.items()}
 
 
-def series_keys(measurement: str, nodes: Iterable[str]) -> Texts:
-    return np.array([f"{measurement},node={escape_tag(n)} ".encode() for n in nodes], object)
+def node_tags(nodes: Iterable[str]) -> Texts:
+    return np.array([f",node={escape_tag(node)} " for node in nodes], object)
 
 
-def raw_lines(keys: Sequence[Texts], rows: Rows) -> list[bytes]:
-    """The rows' lines under each array of keys. Good readings are thus formatted only once."""
-    return _lines(keys, rows, rows["raw"], ~np.isnan(rows["raw"]))
+def raw_lines(tags: Texts, rows: Rows) -> bytes:
+    return _lines(RAW, tags, rows, rows["raw"], ~np.isnan(rows["raw"]))
 
 
-def cleaned_lines(keys: Texts, rows: Rows, old_flags: NDArray[np.uint8]) -> list[bytes]:
+def as_cleaned(raw: bytes) -> bytes:
+    """Good readings are the same in both measurements, so they are formatted only once."""
+    return raw.replace(f"\n{RAW},".encode(), f"\n{CLEANED},".encode())
+
+
+def cleaned_lines(tags: Texts, rows: Rows, old_flags: NDArray[np.uint8]) -> bytes:
     """Points merge with what is stored, so a flag that was written must be written over."""
     flagged = (rows["flag"] != Verdict.MISSING) & (np.fmax(rows["flag"], old_flags) > Verdict.GOOD)
-    return _lines([keys], rows, rows["value"], np.c_[~np.isnan(rows["value"]), flagged])
+    return _lines(CLEANED, tags, rows, rows["value"], np.c_[~np.isnan(rows["value"]), flagged])
 
 
 def _lines(
-    keys: Sequence[Texts], rows: Rows, values: NDArray[np.float64], present: NDArray[np.bool_]
-) -> list[bytes]:
-    """Each field of each row is a cell of text, empty where absent; one join makes the lines."""
+    measurement: str,
+    tags: Texts,
+    rows: Rows,
+    values: NDArray[np.float64],
+    present: NDArray[np.bool_],
+) -> bytes:
+    """Each field of each row is a cell of text, empty where absent; one join makes the lines.
+
+    A line break opens each line. Joining text is several times quicker than joining bytes.
+    """
     kept = present.any(axis=1)
     fields = np.flatnonzero(present.any(axis=0))
-    first_fields, width = present[kept].argmax(axis=1), len(fields) + 2
-    cells: list[bytes] = [b""] * (width * len(first_fields))
-    for place, field in enumerate(fields, 1):
+    first_fields, width = present[kept].argmax(axis=1), len(fields) + 3
+    cells = [f"\n{measurement}"] * (width * len(first_fields))
+    cells[1::width] = tags[kept].tolist()
+    for place, field in enumerate(fields, 2):
         if field < len(QUANTITIES):
-            codes, texts = _distinct_texts(values[kept, field], _VALUE_OPENINGS[field], "")
+            codes, texts = _distinct_texts(values[kept, field], _VALUE_OPENINGS[field])
         else:
             column = field - len(QUANTITIES)
             codes, texts = rows["flag"][kept, column].astype(int), _FLAG_TEXTS[column]
-        forms = np.concatenate([texts, b"," + texts, [b""]])  # First in its line, later, or absent.
+        forms = np.concatenate([texts, "," + texts, [""]])  # First in its line, later, or absent.
         chosen = np.where(present[kept, field], codes + len(texts) * (first_fields < field), -1)
         cells[place::width] = forms[chosen].tolist()
-    codes, texts = _distinct_texts(rows["time_ms"][kept], " ", "\n")
+    codes, texts = _distinct_texts(rows["time_ms"][kept], " ")
     cells[width - 1 :: width] = texts[codes].tolist()
-    bodies = []
-    for key_of_row in keys:
-        cells[::width] = key_of_row[kept].tolist()
-        bodies.append(b"".join(cells))
-    return bodies
+    return "".join(cells).encode()
 
 
-def _distinct_texts(numbers: NDArray[Any], before: str, after: str) -> tuple[NDArray[Any], Texts]:
+def _distinct_texts(numbers: NDArray[Any], opening: str) -> tuple[NDArray[Any], Texts]:
     """Sensors repeat a few values, so each is formatted once. JSON's is the shortest exact text."""
     codes, distinct = pd.factorize(numbers)
-    listed = msgspec.json.encode(distinct.tolist())[1:-1]
-    joined = before.encode() + listed.replace(b",", f"{after},{before}".encode()) + after.encode()
-    return codes, np.array(joined.split(b","), object)
+    listed = msgspec.json.encode(distinct.tolist())[1:-1].decode()
+    return codes, np.array((opening + listed.replace(",", f",{opening}")).split(","), object)
 
 
 def rows_of(found: Sequence[Series]) -> Rows:
