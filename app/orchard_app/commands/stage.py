@@ -1,5 +1,6 @@
 """What `orchard bridge` and `orchard ingest` share: run one stage until told to stop."""
 
+import gc
 import json
 import signal
 import threading
@@ -41,6 +42,7 @@ def pipeline_for(directory: Path, settings: Settings, only: "Stage | None" = Non
 def run_until_stopped(pipeline: "Pipeline", port: int | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), pipeline:
+        gc.freeze()  # Or every full collection walks all the libraries' objects again.
         source = pipeline.mqtt_url or pipeline.kafka
         click.echo(f"Taking readings from {source}. Ctrl-C stops.", err=True)
         if port:
