@@ -6,6 +6,7 @@ import torch
 from orchard_core.errors import InputError
 from orchard_fusion.pairing import recorded_quantities, weather_pool
 from orchard_models.examples import Example
+from orchard_models.spec import LESION
 from orchard_models.training.augment import draw_augmented, graft
 from orchard_models.training.batches import TrainingSet, unfinished_masks
 from orchard_models.training.windows import WindowSampler, draw_suited
@@ -62,6 +63,16 @@ def test_altered_photos_keep_masks_and_labels_in_step(seed):
     diseased = batch.diseases.amax(1) > 0
     assert (lesion_px[labelled & ~diseased] == 0).all()
     assert (lesion_px[labelled & diseased] > 0).all()
+
+
+def test_unaltered_photos_move_with_their_masks_to_more_than_eight_views():
+    torch.manual_seed(0)
+    data = tiny_set(SPEC)
+    data.images[:] = 255 * (data.masks[..., None] == LESION)
+    data.weights[:] = torch.arange(len(data.weights)) == data.has_lesions.int().argmax()
+    batches = [draw_augmented(data, 2, altered_share=0) for _ in range(20)]
+    assert all(torch.equal(batch.image[:, :1], batch.lesion) for batch in batches)
+    assert len({batch.lesion.numpy().tobytes() for batch in batches}) > 8
 
 
 def test_grafted_lesions_bring_their_disease():

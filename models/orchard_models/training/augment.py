@@ -24,6 +24,7 @@ from orchard_models.training.imaging import (
 )
 from orchard_models.training.late_stages import paint_late_stages
 
+NUDGE_PX = 12
 VISIBLE_LESION_PX = 25
 FOREIGN_LESION_BOOST = 6
 LEAF, OTHER_PLANT = ORGANS.index("leaf"), ORGANS.index("other_plant")
@@ -36,7 +37,7 @@ def draw_augmented(data: TrainingSet, size: int, altered_share: float) -> Batch:
     batch = data.batch(rows)
     altered = chance(batch.image, altered_share)
     batch.alter(altered, lambda part: _alter_in_earnest(part, data))
-    batch.alter(1 - altered, _flip)
+    batch.alter(1 - altered, lambda part: _nudge(_flip(part)))
     return replace(batch, window=data.windows.draw(rows, batch.diseases))
 
 
@@ -60,6 +61,16 @@ def _flip(batch: Batch) -> Batch:
         name: getattr(batch, name).flip(axes) for name in ("image", "outline", "lesion", "owners")
     }
     return replace(batch, **{name: m.mT if transposed else m for name, m in maps.items()})
+
+
+def _nudge(batch: Batch) -> Batch:
+    """A shift by whole pixels, so that a transformer can't learn a photo's patches by heart."""
+    top, left = torch.randint(2 * NUDGE_PX + 1, (2,)).tolist()
+    margins = NUDGE_PX - left, left - NUDGE_PX, NUDGE_PX - top, top - NUDGE_PX
+    names = "image", "outline", "lesion"
+    return replace(
+        batch, **{n: functional.pad(getattr(batch, n), margins, mode="reflect") for n in names}
+    )
 
 
 def _area_px(region: Tensor) -> Tensor:
