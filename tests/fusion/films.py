@@ -15,6 +15,10 @@ from orchard_fusion.video.survey import Survey
 SKIN_ROWS, SKIN_COLUMNS = 320, 640
 DISTANCE = 7.0  # From the camera to the fruit, in radii: a phone at arm's length.
 OBLATENESS = 0.92
+ENCODER_OPTIONS = {
+    "libx264": {"preset": "ultrafast"},
+    "libx265": {"preset": "ultrafast", "x265-params": "log-level=none"},
+}
 
 
 class Fruit:
@@ -142,12 +146,13 @@ def encode(path, frames, *, codec="libx264", rate=30, rotation=0, tags=None, opt
     with av.open(path, "w", options={"movflags": "faststart+use_metadata_tags"}) as container:
         container.metadata.update(tags or {})
         stream = container.add_stream(codec, rate=Fraction(rate))
-        stream.options = options or {"preset": "ultrafast", "x265-params": "log-level=none"}
+        encoder = stream.codec_context
+        encoder.options = options or ENCODER_OPTIONS.get(codec, {})
         if rotation:
             stream.set_display_rotation(rotation)
         for index, picture in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                encoder.height, encoder.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

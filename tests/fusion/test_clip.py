@@ -35,6 +35,14 @@ def test_a_rotated_clip_has_its_marked_corner_in_the_right_place(tmp_path, quart
     assert cv2.absdiff(read(path)[0].picture, upright).mean() < 2
 
 
+def test_a_tag_that_is_not_utf8_costs_neither_the_frames_nor_the_other_tags(tmp_path):
+    path = encode(tmp_path / "a.mp4", [LEAF] * 2, tags={"title": "Hohe", "comment": "Row 3"})
+    path.write_bytes(path.read_bytes().replace(b"Hohe", "Höhe".encode("latin-1")))
+    with Clip(path) as clip:
+        assert clip.tags["comment"] == "Row 3"
+    assert len(read(path)) == 2
+
+
 def test_an_hdr_clip_has_the_colours_of_a_photo(tmp_path):
     leaf_green, as_hlg = (80, 140, 50), (84, 112, 52)
     options = {"color_trc": "arib-std-b67", "color_primaries": "bt2020"}

@@ -41,14 +41,14 @@ class Clip:
                     # No protocol is allowed, so a playlist can't lead to other files or hosts.
                     container_options={"protocol_whitelist": "none"},
                     options={"max_pixels": str(MAX_FRAME_PIXELS)},
-                    metadata_errors="replace",
                 )
             except (av.FFmpegError, OSError) as error:
                 raise self._unreadable() from error
             stack.enter_context(self._container)
             self._stream = self._choose_stream()
             self._close = stack.pop_all().close
-        self.tags = {name.lower(): text for name, text in self._container.metadata.items()}
+        tags = self._container.metadata  # FFmpeg joins a repeated tag's values with ";".
+        self.tags = {name.lower(): text.partition(";")[0] for name, text in tags.items()}
         self._frames = self._decode()
         self._to_grey, self._to_colour = VideoReformatter(), VideoReformatter()
 
@@ -84,13 +84,13 @@ class Clip:
             raise InputError(f"{self.path} holds only sound, and no video.")
         if not streams or not streams[0].codec_context or streams[0].name in TEXT_CODECS:
             raise self._unreadable()
-        stream = streams[0]
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
+        stream, decoder = streams[0], streams[0].codec_context
+        if decoder.width * decoder.height > MAX_FRAME_PIXELS:
             raise InputError(f"{self.path} has frames larger than 8K. Film at a lower resolution.")
         if (self._container.duration or 0) > MAX_DURATION_S * av.time_base:
             raise InputError(f"{self.path} is over an hour long. Split it into shorter clips.")
-        stream.thread_type, stream.thread_count = "AUTO", DECODED_AHEAD
-        stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
+        decoder.thread_type, decoder.thread_count = "AUTO", DECODED_AHEAD
+        decoder.options["max_pixels"] = str(MAX_FRAME_PIXELS)
         return stream
 
     def _decode(self) -> Iterator[tuple[float, av.VideoFrame]]:
