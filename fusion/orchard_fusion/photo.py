@@ -39,6 +39,7 @@ _UPRIGHTING = {
     8: Image.Transpose.ROTATE_90,
 }
 _DECODING_ERRORS = (
+    IndexError,
     OSError,
     OverflowError,
     ValueError,
@@ -131,6 +132,7 @@ def _read_exif(image: Image.Image) -> Image.Exif:
     try:
         # PNG's own method would decode the whole picture to look for tags behind it.
         exif = Image.Image.getexif(image)
+        dict(exif)  # A TIFF's tags are read on first use, which needs its file open.
         exif.get_ifd(ExifTags.IFD.Exif)
         exif.get_ifd(ExifTags.IFD.GPSInfo)
     except _DECODING_ERRORS:
