@@ -145,6 +145,17 @@ def test_the_phases_decide_what_learns():
     assert last["balance"] > 3 * joint["balance"] and not statistics_moved
 
 
+def test_a_gate_that_drifts_in_the_last_phase_starves_no_expert():
+    network, grid = SmallSam(small_spec("sparse-moe-sam")), torch.randn(4, 256, 8, 8)
+    network.set_progress(0.95)
+    with torch.no_grad():
+        network.neck.gate[0].bias += 3
+        for _ in range(20):
+            network.neck(grid)
+        _, routing = network.neck.eval()(grid)
+    assert (routing.weights > 0).float().mean((0, 2, 3)).min() > 0.2
+
+
 def test_frozen_layers_run_once_for_several_steps():
     spec, runs = small_spec("sparse-moe-sam"), []
     network = SmallSam(spec)

@@ -128,5 +128,7 @@ class Mixture(nn.Module):
             nn.Conv2d(width, width, 1),
             nn.GELU(),
             nn.Conv2d(width, experts, 1, bias=False),
-            nn.BatchNorm2d(experts, affine=False),  # No expert can win or lose everywhere.
+            # No expert can win or lose everywhere. It must follow quickly when its input jumps,
+            # as it does once the other norms are fixed.
+            nn.BatchNorm2d(experts, momentum=0.3, affine=False),
         )

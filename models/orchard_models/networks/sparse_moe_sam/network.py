@@ -84,7 +84,8 @@ class SparseMoe(Network):
             elif isinstance(module, Mixture):
                 module.gate_dropout.p = GATE_DROPOUT * last_phase
             elif isinstance(module, nn.BatchNorm2d):
-                module.training = not last_phase
+                # A gate's norm, the only one that is not affine, must go on centring its experts.
+                module.training = not (last_phase and module.affine)
 
     def own_losses(self, outputs: Outputs) -> dict[str, Tensor]:
         if self.phase is Phase.DECODER:
