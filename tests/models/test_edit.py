@@ -48,6 +48,25 @@ def test_every_layer_sways_the_class_token():
     assert all(layer.grad.abs().max() > 1e-4 for layer in layers)
 
 
+@pytest.mark.parametrize(
+    ("share_done", "training", "per_cell"), [(0.1, True, 2), (0.9, True, 4), (0.1, False, 4)]
+)
+def test_only_early_training_thins_the_patches(share_done, training, per_cell):
+    network, seen = Edit(small_spec("edit")).train(training), []
+    network.encoder.blocks[0].register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    network.set_progress(share_done)
+    network(torch.rand(1, 3, SIDE_PX, SIDE_PX), None)
+    assert len(seen[0][0].unique(dim=0)) == 4 * per_cell
+
+
+@pytest.mark.parametrize("decoder", [True, False])
+def test_a_teacher_is_compared_with_each_cells_own_patches(decoder):
+    network = Edit(small_spec("edit", decoder=decoder))
+    image = torch.rand(2, 3, SIDE_PX, SIDE_PX)
+    by_cell, by_patch = (network.train(mode)(image, None)["patches"] for mode in (True, False))
+    assert torch.allclose(by_cell, torch.nn.functional.avg_pool2d(by_patch, 2), atol=1e-4)
+
+
 def test_a_larger_scale_factor_sharpens_the_attention():
     def largest_share(factor):
         torch.manual_seed(0)

@@ -19,6 +19,7 @@ from orchard_models.spec import ORGANS, ModelSpec
 
 ENCODER = "deit_tiny_patch16_224.fb_in1k"
 WIDTH, HEADS, DEPTH = 192, 3, 12
+THINNED_SHARE = 0.75  # For this much of a run it sees half of the patches, and learns faster.
 
 
 class Options(msgspec.Struct, forbid_unknown_fields=True):
@@ -51,6 +52,13 @@ class AlignedDecoder(nn.Module):
         return token[:, 0]
 
 
+def patches_by_cell(photos: int, side: int, kept: int) -> Tensor:
+    """The places (B, cells * kept) of `kept` random patches in each 2 x 2 cell, cell by cell."""
+    cells = torch.arange(side**2).view(side // 2, 2, side // 2, 2).transpose(1, 2).reshape(-1, 4)
+    chosen = torch.rand(photos, *cells.shape).argsort()[..., :kept]
+    return cells.expand(photos, -1, -1).gather(2, chosen).flatten(1)
+
+
 class Edit(Network):
     learning_rate = 1e-3
     label_smoothing = 0.1
@@ -61,6 +69,7 @@ class Edit(Network):
         self.encoder = self._create_encoder(class_token=not options.decoder)
         self.decoder = AlignedDecoder(DEPTH, options.scale_factor) if options.decoder else None
         self.head = nn.Linear(WIDTH, len(ORGANS) + 1 + len(spec.diseases))
+        self._kept_per_cell = 4
 
     def load_pretrained(self, weights: Path | None) -> None:
         source = load_file(weights) if weights else timm.create_model(ENCODER, True).state_dict()
@@ -73,16 +82,26 @@ class Edit(Network):
     def rate_scale(self, parameter_name: str) -> float:
         return 0.4 if parameter_name.startswith("encoder.") else 1.0
 
+    def set_progress(self, share_done: float) -> None:
+        self._kept_per_cell = 2 if share_done < THINNED_SHARE else 4
+
     def forward(self, image: Tensor, window: Tensor) -> Outputs:
+        side, first = self.encoder.patch_embed.grid_size[0], self.encoder.num_prefix_tokens
         tokens = self.encoder.patch_embed(self.standardise(image))
+        tokens = tokens + self.encoder.pos_embed[:, first:]
+        if self.training:
+            places = patches_by_cell(len(image), side, self._kept_per_cell).to(image.device)
+            tokens, side = tokens.take_along_dim(places[..., None], dim=1), side // 2
         if self.encoder.cls_token is not None:
-            tokens = torch.cat([self.encoder.cls_token.expand(len(image), -1, -1), tokens], dim=1)
-        layers = [tokens + self.encoder.pos_embed]
+            class_token = self.encoder.cls_token + self.encoder.pos_embed[:, :first]
+            tokens = torch.cat([class_token.expand(len(image), -1, -1), tokens], dim=1)
+        layers = [tokens]
         for block in self.encoder.blocks:
             layers.append(block(layers[-1]))
         token = self.decoder(layers[1:]) if self.decoder else layers[-1][:, 0]
         embedding = self.encoder.norm(token)
-        return naming_outputs(self.head(embedding)) | {"embedding": embedding}
+        patches = layers[-1][:, first:].unflatten(1, (side, side, -1)).mean(3).movedim(3, 1)
+        return naming_outputs(self.head(embedding)) | {"embedding": embedding, "patches": patches}
 
     def norms_before_class_token(self) -> list[nn.Module]:
         """For each layer, the module whose output the class token attends to."""

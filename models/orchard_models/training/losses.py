@@ -101,8 +101,8 @@ class Distillation(nn.Module):
                 for name in ("embedding", "patches")
                 if name in student
                 and name in teacher
-                # Equal widths mean a trimmed copy of the teacher, which has its features already.
-                and student[name].shape[1] != teacher[name].shape[1]
+                # Equal shapes mean a trimmed copy of the teacher, which has its features already.
+                and student[name].shape != teacher[name].shape
             }
         )
 
