@@ -41,7 +41,6 @@ class Thresholds(msgspec.Struct, frozen=True):
 
 # For a new model, where the usual ones don't suit its architecture.
 ARCHITECTURE_THRESHOLDS = {
-    "edit": Thresholds(present=0.6),  # Smoothed labels lower its probabilities.
     # An IoU of J is highest when cut at J / (1 + J).
     "sparse-moe-sam": Thresholds(lesion=0.4),
     "sparse-moe-sam-mobile": Thresholds(lesion=0.4),
