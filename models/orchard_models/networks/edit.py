@@ -87,6 +87,7 @@ class Edit(Network):
 
     def forward(self, image: Tensor, window: Tensor) -> Outputs:
         side, first = self.encoder.patch_embed.grid_size[0], self.encoder.num_prefix_tokens
+        assert self.encoder.pos_embed is not None
         tokens = self.encoder.patch_embed(self.standardise(image))
         tokens = tokens + self.encoder.pos_embed[:, first:]
         if self.training:
