@@ -32,7 +32,7 @@ LEAF, OTHER_PLANT = ORGANS.index("leaf"), ORGANS.index("other_plant")
 
 @torch.no_grad()
 def draw_augmented(data: TrainingSet, size: int, altered_share: float) -> Batch:
-    """A batch of which `altered_share` is changed in earnest; the rest is only flipped."""
+    """A batch of which `altered_share` is changed in earnest; the rest is flipped and shifted."""
     rows = data.draw(size)
     batch = data.batch(rows)
     altered = chance(batch.image, altered_share)
